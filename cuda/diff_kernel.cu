@@ -17,8 +17,6 @@ constexpr int block_threads = 128;
 /* Enough work to outweigh a block's reduction, and enough blocks to fill the largest GPU. */
 constexpr int min_block_elements = 8 * block_threads * group_elements;
 constexpr int max_blocks = 2048;
-/* In place of a dtype that a kernel is specialised for. */
-constexpr int any_dtype = -1;
 
 int count_blocks(int64_t element_count) {
     const int64_t blocks = (element_count + min_block_elements - 1) / min_block_elements;
@@ -65,10 +63,8 @@ __global__ void __launch_bounds__(block_threads, 2)
     diff_in_double(DiffArguments diff, FloatRule /* unused */, lc_diff_state *parts) {
     lc_diff_state state = lc_empty_diff_state();
     for (int64_t start = first_group_start(diff); start < diff.end; start += grid_elements()) {
-        const auto reference = load_group<uint64_t>(diff.reference, diff.reference.element_size,
-                                                    start, diff.begin, diff.end);
-        const auto port =
-            load_group<uint64_t>(diff.port, diff.port.element_size, start, diff.begin, diff.end);
+        const auto [reference, port] =
+            load_groups<uint64_t>(diff, diff.reference.element_size, diff.port.element_size, start);
         add_in_double(diff, diff.reference.dtype, reference, diff.port.dtype, port, start, state);
     }
     reduce_block(state, parts);
@@ -114,10 +110,8 @@ __global__ void __launch_bounds__(block_threads, 3)
     lc_diff_state state = lc_empty_diff_state();
     FloatDiff float_diff;
     for (int64_t start = first_group_start(diff); start < diff.end; start += grid_elements()) {
-        const auto reference =
-            load_group<uint32_t>(diff.reference, reference_type.size, start, diff.begin, diff.end);
-        const auto port =
-            load_group<uint32_t>(diff.port, port_type.size, start, diff.begin, diff.end);
+        const auto [reference, port] =
+            load_groups<uint32_t>(diff, reference_type.size, port_type.size, start);
         float r[group_elements], p[group_elements];
 #pragma unroll
         for (int i = 0; i < group_elements; i++) {

@@ -70,6 +70,9 @@ inline cudaLaunchConfig_t grid_of(int blocks, int threads, cudaStream_t stream) 
     return config;
 }
 
+/* In place of a dtype that a kernel is specialised for. */
+constexpr int any_dtype = -1;
+
 /* What a kernel's widest load reads, and the alignment that it needs. */
 constexpr size_t pack_bytes = 16;
 
