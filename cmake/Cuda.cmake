@@ -3,13 +3,13 @@
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
     execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known_gpus)
     set(architectures "")
-    foreach(architecture 80 90 100 120)
+    foreach(architecture 75 80 90 100 120)
         if(known_gpus MATCHES "sm_${architecture}\n")
             list(APPEND architectures ${architecture}-real)
         endif()
     endforeach()
     # The driver compiles the oldest PTX for any GPU that has no machine code here.
-    set(CMAKE_CUDA_ARCHITECTURES ${architectures} 80-virtual CACHE STRING "GPUs to build for")
+    set(CMAKE_CUDA_ARCHITECTURES ${architectures} 75-virtual CACHE STRING "GPUs to build for")
 endif()
 
 set(CMAKE_CUDA_STANDARD 17)
