@@ -16,6 +16,15 @@ typedef struct lc_row_pair {
     int64_t next_token; /* the column whose logits the state keeps; -1 for none */
 } lc_row_pair;
 
+/* Asks for the largest logits of some pairs: of equal ones the lower column first, NaN last.
+ * A GPU answers, since copying a row to the host outlasts its scan. The CPU leaves the tables. */
+typedef struct lc_rank_request {
+    const int64_t *pair_indices; /* ascending */
+    int64_t count;
+    int size;           /* from 1 to the rows' columns */
+    lc_extreme *tables; /* [count][golden, port][size] */
+} lc_rank_request;
+
 typedef struct lc_row_job {
     /* F32, BF16 or F16, mixed freely, with equal `columns`, from 1 to LC_MAX_VOCAB. */
     lc_rows golden, port;
@@ -26,10 +35,22 @@ typedef struct lc_row_job {
     bool count_not_close;
     double atol, rtol;
 
+    lc_rank_request ranks;
+
     void *stream;            /* the cudaStream_t behind which device sources are ready */
     lc_progress_fn progress; /* told the pairs done; may be NULL */
     void *progress_user;
 } lc_row_job;
+
+/* Rows that exist only one range of columns at a time, as the tiles of a product do. */
+typedef struct lc_column_ranges {
+    int64_t most_columns;
+    /* Gives both sides in the GPU's memory, ready behind the job's stream. The next call may
+     * overwrite them behind that stream. */
+    lc_status (*show)(void *user, int64_t first_column, int64_t columns, lc_rows *golden,
+                      lc_rows *port, lc_error *error);
+    void *user;
+} lc_column_ranges;
 
 /* The elements of two sources of any types, at the same places. Element number n lies at
  * first + (n / run) * stride + n % run; states give these numbers, not the places. */
@@ -54,6 +75,10 @@ struct lc_backend {
     /* Fills one state for each pair, in host memory, with the same bits on every run. */
     lc_status (*scan_rows)(lc_backend *backend, const lc_row_job *job, lc_row_state *states,
                            lc_error *error);
+    /* As scan_rows, but the job's two sides give only their types and columns, and it waits
+     * only once. NULL on the CPU, which has nothing to wait for. */
+    lc_status (*scan_ranges)(lc_backend *backend, const lc_row_job *job,
+                             const lc_column_ranges *ranges, lc_row_state *states, lc_error *error);
     /* Gives what lc_add_element() does, but for the rounding of the four sums. */
     lc_status (*diff_elements)(lc_backend *backend, const lc_diff_job *job, lc_diff_state *state,
                                lc_error *error);

@@ -16,6 +16,8 @@ add_library(lc_cuda STATIC
     placement.cpp
     projection_kernels.cu
     projector.cpp
+    range_scan.cpp
+    rank_kernel.cu
     row_scan.cpp
     runtime.cpp
     scan_kernel.cu

@@ -20,6 +20,14 @@ lc_status scan_on_gpu(lc_backend *backend, const lc_row_job *job, lc_row_state *
     return lc::run_on(gpu, error, [&] { return lc::scan_rows(gpu, *job, states, error); });
 }
 
+lc_status scan_ranges_on_gpu(lc_backend *backend, const lc_row_job *job,
+                             const lc_column_ranges *ranges, lc_row_state *states,
+                             lc_error *error) {
+    lc::Device &gpu = static_cast<CudaBackend *>(backend)->gpu;
+    return lc::run_on(gpu, error,
+                      [&] { return lc::scan_ranges(gpu, *job, *ranges, states, error); });
+}
+
 lc_status diff_on_gpu(lc_backend *backend, const lc_diff_job *job, lc_diff_state *state,
                       lc_error *error) {
     lc::Device &gpu = static_cast<CudaBackend *>(backend)->gpu;
@@ -73,6 +81,7 @@ lc_status lc_cuda_open(int device_index, int threads, lc_backend **backend, lc_e
     snprintf(cuda->device, sizeof cuda->device, "cuda:%d", device_index);
     snprintf(cuda->description, sizeof cuda->description, "%s", gpu.name);
     cuda->scan_rows = scan_on_gpu;
+    cuda->scan_ranges = scan_ranges_on_gpu;
     cuda->diff_elements = diff_on_gpu;
     cuda->open_projector = project_on_gpu;
     cuda->close = close_gpu;

@@ -10,6 +10,15 @@
 
 namespace lc {
 
+/* A projector's buffers, but for its head. */
+struct Workspace {
+    Buffer tile{Buffer::on_device};
+    Buffer float_rows{Buffer::on_device};
+    Buffer narrow_rows{Buffer::on_device}; /* in the head's type, when that has 16 bits */
+    Buffer slice{Buffer::on_device};       /* some of the head in float32, unless it all is */
+    Buffer bias{Buffer::on_device};
+};
+
 struct Device {
     int index = 0;
     int host_threads = 1;
@@ -17,6 +26,9 @@ struct Device {
     Stream stream;
     Pipeline pipeline;
     Blas blas;
+    /* Those of closed projectors, since allocating stalls the GPU. One is for the first head that
+     * is open at a time, and the smaller one for the second. */
+    std::unique_ptr<Workspace> idle_workspaces[2];
 
     /* A job that stages both sides need not queue behind the caller: a staged source on another
      * GPU waits for its own stream when it is read. */

@@ -21,17 +21,24 @@ __device__ __forceinline__ float fast_exp(float x) {
     return exp2_flushing(x * log2_e);
 }
 
-/* Below |x| = 1/2, a polynomial through the Chebyshev nodes of g(x) / x^2, good to 1e-6. Above,
- * g exceeds 0.1, so the subtraction keeps the exponential's error below 2e-6. Keeps NaN. */
-__device__ __forceinline__ float exp_excess(float x) {
+constexpr float series_range = 0.5F;
+
+/* For |x| < series_range: a polynomial through the Chebyshev nodes of g(x) / x^2, good to 1e-6. */
+__device__ __forceinline__ float small_exp_excess(float x) {
     float series = 0x1.6e2054p-10F;
     series = fmaf(series, x, 0x1.131b00p-7F);
     series = fmaf(series, x, 0x1.555450p-5F);
     series = fmaf(series, x, 0x1.55534ap-3F);
     series = fmaf(series, x, 0x1.000000p-1F);
-    const float near_zero = x * x * series;
+    return x * x * series;
+}
+
+/* Beyond the series, g exceeds 0.1, so the subtraction keeps the exponential's error below 2e-6.
+ * Keeps NaN. */
+__device__ __forceinline__ float exp_excess(float x) {
+    const float near_zero = small_exp_excess(x);
     const float far_from_zero = (fast_exp(x) - 1.0F) - x;
-    return fabsf(x) < 0.5F ? near_zero : far_from_zero;
+    return fabsf(x) < series_range ? near_zero : far_from_zero;
 }
 
 } // namespace lc

@@ -22,9 +22,15 @@ lc_status Pipeline::reserve(BatchBytes bytes, int slot_count, lc_error *error) {
 
 /* A GPU that a model has nearly filled gets smaller batches, down to one item. */
 lc_status Pipeline::choose_batch_size(const BatchedJob &job, int64_t item_count, lc_error *error) {
-    const BatchBytes item = job.bytes_for(1);
-    const size_t fitting = preferred_batch_bytes / (item.input + item.output + item.scratch);
-    batch_size = lc_min(item_count, lc_max(1, static_cast<int64_t>(fitting)));
+    const auto total_for = [&](int64_t count) {
+        const BatchBytes bytes = job.bytes_for(count);
+        return bytes.input + bytes.output + bytes.scratch;
+    };
+    // The first item may bring costs that the others share, so the whole job is tried first.
+    const auto fitting = static_cast<int64_t>(preferred_batch_bytes / total_for(1));
+    batch_size = total_for(item_count) <= preferred_batch_bytes
+                     ? item_count
+                     : lc_min(item_count, lc_max(1, fitting));
     for (;; batch_size /= 2) {
         const int slot_count = batch_size < item_count ? 2 : 1;
         const lc_status status = reserve(job.bytes_for(batch_size), slot_count, error);

@@ -8,6 +8,7 @@
 #include "cuda/upload.h"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 namespace lc {
@@ -37,14 +38,6 @@ int64_t columns_within(int64_t budget, int64_t column_elements) {
     return fitting < column_step ? lc_max(1, fitting) : fitting / column_step * column_step;
 }
 
-/* Everything whose size follows from the projector's limits. */
-struct Workspace {
-    Buffer tile{Buffer::on_device};
-    Buffer float_rows{Buffer::on_device};
-    Buffer narrow_rows{Buffer::on_device}; /* in the head's type, when that has 16 bits */
-    Buffer slice{Buffer::on_device};       /* some of the head in float32, unless it all is */
-};
-
 template <class Element>
 Element *elements_of(const Buffer &buffer) {
     return reinterpret_cast<Element *>(buffer.data());
@@ -54,9 +47,7 @@ class Projector : public lc_projector {
   public:
     Projector(Device &gpu, const lc_head &projected, cudaStream_t callers_stream)
         : lc_projector{}, device(gpu), head(projected), dtype(projected.weight->dtype),
-          stream(callers_stream) {
-        device.open_projectors++;
-    }
+          stream(callers_stream), share(++device.open_projectors) {}
 
     ~Projector() {
         device.open_projectors--;
@@ -64,13 +55,16 @@ class Projector : public lc_projector {
         (void)check(cudaStreamSynchronize(stream), "finish the GPU's work", nullptr);
         if (tile_source.ops)
             tile_source.ops->destroy(tile_source.state);
+        idle_workspace() = std::move(work);
     }
 
     lc_status open(lc_error *error) {
         LC_TRY(device.blas.open(error));
         LC_TRY(place_head(error));
-        LC_TRY(place_bias(error));
         LC_TRY(choose_limits(error));
+        if (head.bias)
+            LC_TRY(upload_elements(device, lc_memory_source(head.bias, LC_DTYPE_F32), head.vocab,
+                                   work->bias.data(), stream, error));
         is_narrow.resize(max_rows);
         return lc_cuda_source(work->tile.data(), LC_DTYPE_F32, device.index, stream, &tile_source,
                               error);
@@ -100,7 +94,8 @@ class Projector : public lc_projector {
         const Epilogue epilogue = {elements_of<float>(work->tile),
                                    static_cast<int>(rows),
                                    static_cast<int>(columns),
-                                   head.bias ? elements_of<float>(bias) + first_column : nullptr,
+                                   head.bias ? elements_of<float>(work->bias) + first_column
+                                             : nullptr,
                                    head.scale,
                                    head.soft_cap};
         LC_TRY(multiply(epilogue.rows, first_column, epilogue.columns, error));
@@ -112,6 +107,18 @@ class Projector : public lc_projector {
     Device &device;
 
   private:
+    std::unique_ptr<Workspace> &idle_workspace() const {
+        return device.idle_workspaces[share > 1];
+    }
+
+    /* False when there was nothing to free. */
+    bool free_idle_workspaces() const {
+        bool had_any = false;
+        for (std::unique_ptr<Workspace> &idle : device.idle_workspaces)
+            had_any |= std::exchange(idle, nullptr) != nullptr;
+        return had_any;
+    }
+
     lc_status place_head(lc_error *error) {
         const int64_t count = head.vocab * head.width;
         bool is_in_place = false;
@@ -122,7 +129,9 @@ class Projector : public lc_projector {
             return LC_OK;
         }
         const size_t bytes = count * lc_dtype_size(dtype);
-        const lc_status status = uploaded_head.reserve(bytes, error);
+        lc_status status = uploaded_head.reserve(bytes, error);
+        if (status == LC_ERROR_MEMORY && free_idle_workspaces())
+            status = uploaded_head.reserve(bytes, error);
         if (status == LC_ERROR_MEMORY)
             return lc_fail(error, status,
                            "the head's %.1f MB do not fit in the free memory of cuda:%d; use "
@@ -133,16 +142,10 @@ class Projector : public lc_projector {
         return upload_elements(device, *head.weight, count, uploaded_head.data(), stream, error);
     }
 
-    lc_status place_bias(lc_error *error) {
-        if (!head.bias)
-            return LC_OK;
-        LC_TRY(bias.reserve(head.vocab * sizeof(float), error));
-        return upload_elements(device, lc_memory_source(head.bias, LC_DTYPE_F32), head.vocab,
-                               bias.data(), stream, error);
-    }
-
     lc_status reserve_workspace(lc_error *error) {
-        work = std::make_unique<Workspace>();
+        work = idle_workspace() ? std::move(idle_workspace()) : std::make_unique<Workspace>();
+        if (head.bias)
+            LC_TRY(work->bias.reserve(head.vocab * sizeof(float), error));
         LC_TRY(work->tile.reserve(max_rows * max_columns * sizeof(float), error));
         LC_TRY(work->float_rows.reserve(max_rows * head.width * sizeof(float), error));
         if (is_16_bit(dtype))
@@ -154,7 +157,6 @@ class Projector : public lc_projector {
 
     /* A GPU that a model has nearly filled gets smaller tiles, down to two rows and one column. */
     lc_status choose_limits(lc_error *error) {
-        const int share = device.open_projectors;
         max_rows = lc_max(2, lc_min(hidden_budget / head.width, most_rows) / share / 2 * 2);
         max_columns = lc_min(head.vocab, columns_within(tile_budget / share, max_rows));
         for (;;) {
@@ -162,6 +164,9 @@ class Projector : public lc_projector {
             const lc_status status = reserve_workspace(error);
             if (status != LC_ERROR_MEMORY)
                 return status;
+            work.reset();
+            if (free_idle_workspaces())
+                continue;
             if (max_rows == 2 && max_columns == 1)
                 return lc_fail(error, status,
                                "cuda:%d has no memory left beside the head; use --device cpu",
@@ -206,8 +211,9 @@ class Projector : public lc_projector {
     const lc_head &head;
     lc_dtype dtype; /* the head's */
     cudaStream_t stream;
+    int share; /* how many heads were open with this one, which divide the memory */
     const char *weight = nullptr; /* the caller's memory, or uploaded_head */
-    Buffer uploaded_head{Buffer::on_device}, bias{Buffer::on_device};
+    Buffer uploaded_head{Buffer::on_device};
     std::unique_ptr<Workspace> work;
     int64_t slice_columns = 0;
     std::vector<uint8_t> is_narrow; /* for each row: whether narrow_rows holds it too */

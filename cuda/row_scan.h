@@ -7,8 +7,10 @@
 
 namespace lc {
 
-/* `device` must be current. */
+/* `device` must be current. lc_backend has the contracts. */
 lc_status scan_rows(Device &device, const lc_row_job &job, lc_row_state *states, lc_error *error);
+lc_status scan_ranges(Device &device, const lc_row_job &job, const lc_column_ranges &ranges,
+                      lc_row_state *states, lc_error *error);
 
 } // namespace lc
 

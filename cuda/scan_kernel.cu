@@ -1,97 +1,83 @@
 /* Softmax, KL and every other figure of a row pair in one read of both rows. No probability ever
- * reaches memory: a block reduces one part of a row to a state, and a second kernel merges them.
+ * reaches memory: a warp reduces one part of a row to a state, and a second kernel merges them.
  *
- * The parts depend on the row's length alone, so its bits do not depend on the rest of the job
- * or on the size of the GPU. */
+ * The parts depend on the row's length and types alone, so its bits do not depend on the rest of
+ * the job or on the size of the GPU. */
 #include "cuda/scan_kernel.h"
 
-#include "cuda/warp_scan.cuh"
+#include "core/memory.h"
+#include "cuda/scan_parts.cuh"
 
-#include <cub/block/block_reduce.cuh>
+#include <algorithm>
+#include <array>
+#include <utility>
 
 namespace lc {
 namespace {
 
-/* Small blocks give each warp a long run of tiles, over which records become rare, and still
- * spread a few rows over many multiprocessors. */
-constexpr int block_threads = 64;
-constexpr int block_columns = block_threads / warp_lanes * tile_columns;
-constexpr int max_part_columns = 32 * block_columns;
-constexpr int merge_threads = 32;
-
-/* Eight resident blocks leave 128 registers a thread, which only some targets are known to manage
- * without spilling. Six leave 168. */
-#if __CUDACC_VER_MAJOR__ == 13 && __CUDACC_VER_MINOR__ == 0 &&                                     \
-    (__CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900)
-#define LC_RESIDENT_BLOCKS 8
-#else
-#define LC_RESIDENT_BLOCKS 6
-#endif
-
-struct Split {
-    int part_count, part_columns;
-};
-
-Split split_row(int columns) {
-    const int span = columns + group_columns - 1; // The first tile may start before column 0.
-    const int part_count = (span + max_part_columns - 1) / max_part_columns;
-    const int even_share = (span + part_count - 1) / part_count;
-    return {part_count, static_cast<int>(round_up(even_share, block_columns))};
+RowSplit split_row(const ScanTuning &tuning, int columns) {
+    const int64_t tiles = lc_divide_up(columns, tile_columns);
+    const int64_t part_tiles = lc_divide_up(tiles, lc_divide_up(tiles, tuning.part_tiles));
+    return {static_cast<int>(lc_divide_up(tiles, part_tiles)),
+            static_cast<int>(part_tiles) * tile_columns, tuning.prefetch_tiles * tile_columns};
 }
 
-struct RowPair {
-    Row golden, port;
-};
+/* Starting at the row's peak moves each part once. Every move adds to the cancellation that can
+ * make a row hard. */
+__device__ __forceinline__ lc_row_state join_parts(const lc_row_state *parts, int count) {
+    lc_extreme top = {-INFINITY, 0}; // its "column" is a part
+    for (int i = lane_index(); i < count; i += warp_lanes)
+        top = lc_larger_extreme(top, {parts[i].peak, i});
+    top = join_extremes(top);
 
-__device__ __forceinline__ RowPair find_rows(const ScanArguments &scan, int row) {
-    const RowTask &task = scan.tasks[row];
-    return {{scan.golden.data + __ldg(&task.golden_offset), scan.golden.dtype, scan.columns},
-            {scan.port.data + __ldg(&task.port_offset), scan.port.dtype, scan.columns}};
+    lc_row_state state = lc_empty_row_state();
+    state.peak = top.value;
+    state.centre = parts[top.column].centre;
+    for (int i = lane_index(); i < count; i += warp_lanes)
+        state = lc_merge_row_states(state, parts[i]);
+    return join_lanes(state);
 }
 
-struct MergeStates {
-    __device__ __forceinline__ lc_row_state operator()(const lc_row_state &a,
-                                                       const lc_row_state &b) const {
-        return lc_merge_row_states(a, b);
-    }
-};
-
-__global__ void __launch_bounds__(block_threads, LC_RESIDENT_BLOCKS)
-    scan_parts(ScanArguments scan, Split split, lc_row_state *parts) {
-    const int block = static_cast<int>(blockIdx.x);
-    const int row = block / split.part_count;
-    const RowPair rows = find_rows(scan, row);
-    const int part_start =
-        first_tile_start(rows.golden, rows.port) + block % split.part_count * split.part_columns;
-    const int full_end = part_start + split.part_columns;
-    const int part_end = full_end < scan.columns ? full_end : scan.columns;
-    const int warp = static_cast<int>(threadIdx.x / warp_lanes);
-
-    WarpScan warp_scan(__ldg(&scan.tasks[row].centre));
-    for (int start = part_start + warp * tile_columns; start < part_end; start += block_columns) {
-        // Columns outside the row become finite gaps, which leave no trace in the state.
-        const FetchedTile golden = fetch_tile(rows.golden, start, LC_SUPPRESSED);
-        const FetchedTile port = fetch_tile(rows.port, start, LC_SUPPRESSED);
-        TilePair tile;
-        tile.start = start;
-        widen_tile(golden, tile.golden);
-        widen_tile(port, tile.port);
-        warp_scan.add(tile, scan.tolerance);
-    }
-
-    using BlockReduce = cub::BlockReduce<lc_row_state, block_threads>;
-    __shared__ BlockReduce::TempStorage storage;
-    const lc_row_state part = BlockReduce(storage).Reduce(warp_scan.state, MergeStates{});
-    if (threadIdx.x == 0)
-        parts[block] = part;
-}
-
-__device__ __forceinline__ void keep_next_logits(const ScanArguments &scan, int row,
-                                                 lc_row_state &state) {
-    const int64_t column = __ldg(&scan.tasks[row].next_token);
-    if (column < 0 || column >= scan.columns)
+/* Replaces the start of an extreme's tile by the first column there that has its value. One that
+ * does not beat lane 0's `earlier` is about to be dropped, and is left without a column. */
+template <class Quantity>
+__device__ __forceinline__ void find_column(const RowPair &rows, int first_column,
+                                            lc_extreme earlier, lc_extreme &extreme,
+                                            Quantity quantity) {
+    if (!(extreme.value > value_in_lane(earlier.value, 0))) {
+        extreme.column = INT32_MAX;
         return;
-    const RowPair rows = find_rows(scan, row);
+    }
+    const TilePair tile = PairLoader(rows, extreme.column).load(extreme.column);
+    uint32_t matches = 0;
+    each_column([&](int i) {
+        const bool is_match = quantity(tile.golden[i], tile.port[i]) == extreme.value &&
+                              !is_gap(tile.golden[i], tile.port[i]);
+        matches |= static_cast<uint32_t>(is_match) << i;
+    });
+    const int first_match = __ffs(static_cast<int>(matches)) - 1;
+    extreme.column =
+        warp_min(matches ? first_column + column_of(tile.start, first_match) : INT32_MAX);
+}
+
+__device__ __forceinline__ void find_columns(const RowPair &rows, int first_column,
+                                             const lc_row_state &earlier, lc_row_state &state) {
+    find_column(rows, first_column, earlier.golden_top, state.golden_top,
+                [](float a, float) { return a; });
+    find_column(rows, first_column, earlier.port_top, state.port_top,
+                [](float, float b) { return b; });
+    find_column(rows, first_column, earlier.abs_diff, state.abs_diff,
+                [](float a, float b) { return fabsf(b - a); });
+    // Dividing 0 takes the division's slow path.
+    find_column(rows, first_column, earlier.rel_diff, state.rel_diff, [](float a, float b) {
+        return a == b ? 0 : lc_relative_difference(fabsf(b - a), a);
+    });
+}
+
+__device__ __forceinline__ void keep_next_logits(const RowPair &rows, int64_t column,
+                                                 lc_row_state &state) {
+    if (column < 0 || column >= rows.golden.columns)
+        return;
     const float golden = load_element(rows.golden, static_cast<int>(column));
     const float port = load_element(rows.port, static_cast<int>(column));
     if (!is_gap(golden, port)) {
@@ -110,46 +96,54 @@ __device__ __forceinline__ double find_better_centre(const lc_row_state &state) 
     return state.centre + state.drift / state.weight;
 }
 
-/* One thread for each row. Asking for only one resident block gives it registers for two states. */
-__global__ void __launch_bounds__(merge_threads, 1)
-    merge_parts(ScanArguments scan, int part_count, const lc_row_state *all_parts,
-                RowResult *results) {
-    const int row = static_cast<int>(blockIdx.x * merge_threads + threadIdx.x);
-    if (row >= scan.row_count)
+/* One warp for each row. Asking for only one resident block gives it registers for two states. */
+__global__ void __launch_bounds__(warp_lanes, 1)
+    merge_parts(ScanArguments scan, int part_count, const lc_row_state *parts, RowResult *results) {
+    const int row = static_cast<int>(blockIdx.x);
+    const RowPair rows = find_rows(scan, row);
+    lc_row_state state = join_parts(parts + static_cast<int64_t>(row) * part_count, part_count);
+    const bool has_earlier = scan.first_column > 0 && lane_index() == 0;
+    const lc_row_state earlier = has_earlier ? results[row].state : lc_empty_row_state();
+    find_columns(rows, scan.first_column, earlier, state);
+    if (lane_index() != 0)
         return;
-    const lc_row_state *parts = all_parts + static_cast<int64_t>(row) * part_count;
-
-    // Starting at the row's peak moves each part once. Every move adds to the cancellation that
-    // can make a row hard.
-    lc_row_state state = lc_empty_row_state();
-    for (int i = 0; i < part_count; i++)
-        if (parts[i].peak > state.peak) {
-            state.peak = parts[i].peak;
-            state.centre = parts[i].centre;
-        }
-    for (int i = 0; i < part_count; i++)
-        state = lc_merge_row_states(state, parts[i]);
-    keep_next_logits(scan, row, state);
+    keep_next_logits(rows, __ldg(&scan.tasks[row].next_token) - scan.first_column, state);
+    if (has_earlier)
+        state = lc_merge_row_states(earlier, state);
     results[row] = {state, find_better_centre(state)};
+}
+
+template <size_t... indices>
+auto make_variants(std::index_sequence<indices...> /*all*/) {
+    return std::array{make_variant<scan_tunings, indices>()...};
 }
 
 } // namespace
 
-size_t scan_scratch_bytes(int64_t row_count, int columns) {
-    return row_count * split_row(columns).part_count * sizeof(lc_row_state);
+const ScanVariant &choose_scan(lc_dtype golden, lc_dtype port) {
+    static const auto variants = make_variants(std::make_index_sequence<std::size(scan_tunings)>());
+    return *std::find_if(variants.begin(), variants.end() - 1, [&](const ScanVariant &variant) {
+        return variant.tuning.golden_dtype == golden && variant.tuning.port_dtype == port;
+    });
 }
 
-cudaError_t launch_scan(const ScanArguments &arguments, void *scratch, RowResult *results,
-                        cudaStream_t stream) {
-    const Split split = split_row(arguments.columns);
+size_t scan_scratch_bytes(const ScanVariant &variant, int64_t row_count, int columns) {
+    return row_count * split_row(variant.tuning, columns).part_count * sizeof(lc_row_state);
+}
+
+cudaError_t launch_scan(const ScanVariant &variant, const ScanArguments &arguments, void *scratch,
+                        RowResult *results, cudaStream_t stream) {
+    const RowSplit split = split_row(variant.tuning, arguments.columns);
+    const int warps = arguments.row_count * split.part_count;
+    const int block_warps = variant.tuning.block_warps;
     auto *parts = static_cast<lc_row_state *>(scratch);
     const cudaLaunchConfig_t scan_grid =
-        grid_of(arguments.row_count * split.part_count, block_threads, stream);
-    const cudaError_t result = cudaLaunchKernelEx(&scan_grid, scan_parts, arguments, split, parts);
+        grid_of((warps + block_warps - 1) / block_warps, block_warps * warp_lanes, stream);
+    const cudaError_t result =
+        cudaLaunchKernelEx(&scan_grid, variant.kernel, arguments, split, parts);
     if (result != cudaSuccess)
         return result;
-    const cudaLaunchConfig_t merge_grid =
-        grid_of((arguments.row_count + merge_threads - 1) / merge_threads, merge_threads, stream);
+    const cudaLaunchConfig_t merge_grid = grid_of(arguments.row_count, warp_lanes, stream);
     return cudaLaunchKernelEx(&merge_grid, merge_parts, arguments, split.part_count, parts,
                               results);
 }

@@ -1,12 +1,13 @@
 /* A tile is the 512 consecutive elements that a warp loads at once. Each lane gets the same 16
  * columns whatever the element type, as two groups of 8, so any two types can be paired.
  *
- * The type is a run-time value: its branches are uniform and are taken once a tile, and one
- * kernel serves all nine pairings. */
+ * A row's type is an ordinary value. Where a kernel sets it to a constant, the branches on it
+ * vanish; elsewhere they are uniform, and are taken once a tile. */
 #ifndef LC_CUDA_TILE_CUH
 #define LC_CUDA_TILE_CUH
 
 #include "cuda/runtime.h"
+#include "cuda/scan_kernel.h"
 #include "cuda/warp.cuh"
 
 #include <cuda_fp16.h>
@@ -16,16 +17,12 @@ namespace lc {
 constexpr int group_columns = pack_bytes / sizeof(uint16_t);
 constexpr int lane_groups = 2;
 constexpr int lane_columns = lane_groups * group_columns;
-constexpr int tile_columns = warp_lanes * lane_columns;
+static_assert(tile_columns == warp_lanes * lane_columns);
 
 /* The column of this lane's element `index`. It rises with the index. */
 __device__ __forceinline__ int column_of(int tile_start, int index) {
     return tile_start + lane_index() * group_columns +
            (index / group_columns * warp_lanes * group_columns + index % group_columns);
-}
-
-__device__ __forceinline__ int lane_holding(int tile_start, int column) {
-    return (column - tile_start) / group_columns % warp_lanes;
 }
 
 struct Row {
@@ -42,7 +39,15 @@ struct Row {
         const int bytes = static_cast<int>(reinterpret_cast<uintptr_t>(data) % pack_bytes);
         return dtype == LC_DTYPE_F32 ? bytes / 4 : bytes / 2;
     }
+
+    __device__ bool is_aligned_at(int column) const {
+        return (misalignment() + column) * element_size() % pack_bytes == 0;
+    }
 };
+
+__device__ __forceinline__ Row row_of(const DeviceMatrix &matrix, int64_t index, int columns) {
+    return {matrix.data + index * matrix.pitch, matrix.dtype, columns};
+}
 
 /* The column, 0 or just below, from which tiles start on 16-byte boundaries. The narrower row
  * decides: that suits the other as well whenever any choice could. */
@@ -59,6 +64,28 @@ __device__ __forceinline__ float load_element(const Row &row, int column) {
         return __ldg(reinterpret_cast<const float *>(row.data) + column);
     const uint32_t bits = __ldg(reinterpret_cast<const uint16_t *>(row.data) + column);
     return row.dtype == LC_DTYPE_BF16 ? __uint_as_float(bits << 16) : widen_f16(bits);
+}
+
+/* Reads nothing outside the row; columns beyond either end get `filler`. */
+__device__ __forceinline__ void load_elements(const Row &row, int tile_start, float filler,
+                                              float (&values)[lane_columns]) {
+#pragma unroll
+    for (int i = 0; i < lane_columns; i++) {
+        const int column = column_of(tile_start, i);
+        values[i] = column >= 0 && column < row.columns ? load_element(row, column) : filler;
+    }
+}
+
+#ifdef __CUDACC__
+/* The emulator has its own definition. */
+__device__ __forceinline__ void prefetch_to_l2(const void *address) {
+    asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+}
+#endif
+
+/* The tile must lie within the row. The lanes' addresses are spread evenly over it. */
+__device__ __forceinline__ void prefetch_tile(const Row &row, int tile_start) {
+    prefetch_to_l2(row.data + (tile_start + lane_index() * lane_columns) * row.element_size());
 }
 
 /* A lane's share of a tile as it arrives. Fetching and widening are separate steps, so that the
@@ -84,28 +111,14 @@ __device__ __forceinline__ void fetch_packs(const Row &row, int tile_start, uint
     }
 }
 
-/* Reads nothing outside the row; columns beyond either end hold `filler`. A row's ragged first
- * and last tiles come element by element, as does a row that is out of step with its partner. */
-__device__ __forceinline__ FetchedTile fetch_tile(const Row &row, int tile_start, float filler) {
+/* The tile must lie within the row, and be aligned. */
+__device__ __forceinline__ FetchedTile fetch_tile(const Row &row, int tile_start) {
     FetchedTile tile;
-    const bool is_whole = tile_start >= 0 && tile_start + tile_columns <= row.columns;
-    const bool is_aligned =
-        (row.misalignment() + tile_start) * row.element_size() % pack_bytes == 0;
-    if (is_whole && is_aligned) {
-        tile.dtype = row.dtype;
-        if (row.dtype == LC_DTYPE_F32)
-            fetch_packs<float>(row, tile_start, tile.words);
-        else
-            fetch_packs<uint16_t>(row, tile_start, tile.words);
-        return tile;
-    }
-    tile.dtype = LC_DTYPE_F32;
-#pragma unroll
-    for (int i = 0; i < lane_columns; i++) {
-        const int column = column_of(tile_start, i);
-        const bool is_inside = column >= 0 && column < row.columns;
-        tile.words[i] = __float_as_uint(is_inside ? load_element(row, column) : filler);
-    }
+    tile.dtype = row.dtype;
+    if (row.dtype == LC_DTYPE_F32)
+        fetch_packs<float>(row, tile_start, tile.words);
+    else
+        fetch_packs<uint16_t>(row, tile_start, tile.words);
     return tile;
 }
 

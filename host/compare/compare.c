@@ -1,4 +1,4 @@
-/* Runs a comparison: opens both sides, then aligns, masks, scans and judges each case. */
+/* Runs a comparison: opens both sides, then aligns, masks, scans and judges the cases. */
 #include "host/compare/compare.h"
 
 #include "host/compare/align.h"
@@ -9,7 +9,6 @@
 #include "host/compare/options.h"
 #include "host/compare/scan.h"
 #include "host/compare/summary.h"
-#include "host/compare/top_k.h"
 #include "host/compare/verdict.h"
 #include "host/compare/vision.h"
 #include "host/model/model.h"
@@ -25,7 +24,7 @@ typedef struct run {
     lc_inputs inputs;
     const lc_measurer *measurer;
     bool used_backend;
-    int64_t rows_done, rows_in_case, rows_in_all;
+    int64_t rows_done, rows_in_batch, rows_in_all;
     lc_comparison *result;
 } run;
 
@@ -34,7 +33,7 @@ static void forward_progress(void *user, int64_t done, int64_t total) {
     const lc_options *options = &self->context->options;
     const double share = total ? (double)done / (double)total : 1;
     options->progress(options->progress_user,
-                      self->rows_done + (int64_t)(share * (double)self->rows_in_case),
+                      self->rows_done + (int64_t)(share * (double)self->rows_in_batch),
                       self->rows_in_all);
 }
 
@@ -73,13 +72,50 @@ static void skip_unlisted_rows(const lc_sequence *port, lc_case *result) {
             row->port_row = -1;
 }
 
-static lc_status measure_case(run *self, const lc_sequence *golden, const lc_sequence *port,
-                              lc_case *result, lc_error *error) {
+static lc_status name_the_case(const run *self, size_t index, lc_status status, lc_error *error) {
+    if (status != LC_OK && self->result->case_count > 1)
+        lc_prefix_error(error, "case %zu", index);
+    if (status != LC_OK)
+        lc_prefix_error(error, "%s", self->inputs.sides[LC_GOLDEN].label);
+    return status;
+}
+
+static lc_status align_case(run *self, size_t index, lc_error *error) {
+    const lc_side *port_side = &self->inputs.sides[LC_PORT];
+    const lc_sequence *golden = &self->inputs.sides[LC_GOLDEN].sequences[index];
+    const lc_sequence *port =
+        index < port_side->sequence_count ? &port_side->sequences[index] : NULL;
+    lc_case *result = &self->result->cases[index];
+    lc_messages *warnings = &result->warnings;
+    LC_TRY(start_case(golden, port, result, error));
+    if (!port) {
+        lc_add_message(&result->failures, "missing case: the port has only %zu of the golden's %zu",
+                       port_side->sequence_count, self->result->case_count);
+        return LC_OK;
+    }
+    lc_status status = lc_align_rows(golden, port, &self->options, result, warnings, error);
+    if (status == LC_OK)
+        status = lc_mark_vision_rows(&self->options, self->model_ids, golden->record, result,
+                                     warnings, error);
+    LC_TRY(name_the_case(self, index, status, error));
+    if (result->prompt && prompt_of(port) && strcmp(result->prompt, prompt_of(port)) != 0)
+        lc_add_message(warnings, "the two sides record different prompts");
+    result->is_lower_bound = port->content == LC_LISTED_TOKENS;
+    if (result->is_lower_bound)
+        skip_unlisted_rows(port, result);
+    if (!golden->tokens)
+        lc_limit_ports_mask(result, warnings);
+    return LC_OK;
+}
+
+static lc_batch start_batch(run *self, size_t index) {
     const lc_compare_options *options = &self->options;
     const lc_gates *gates = &self->result->gates;
+    const lc_rows *port = &self->inputs.sides[LC_PORT].sequences[index].logits;
+    lc_case *result = &self->result->cases[index];
     const lc_measure_job job = {
-        .rows = {.golden = golden->logits,
-                 .port = port->logits,
+        .rows = {.golden = self->inputs.sides[LC_GOLDEN].sequences[index].logits,
+                 .port = *port,
                  .count_not_close = lc_is_set(gates->atol),
                  .atol = gates->atol,
                  .rtol = gates->rtol,
@@ -90,57 +126,74 @@ static lc_status measure_case(run *self, const lc_sequence *golden, const lc_seq
         .threads = self->context->options.threads,
         .measurer = choose_measurer(self, result),
     };
-    self->used_backend |= !lc_needs_double(&job);
-    self->rows_in_case = result->row_count;
-    LC_TRY(lc_scan_case(self->inputs.backend, &job, options->skip_masked, result, error));
-    self->rows_done += result->row_count;
     /* One listed token may be the prompt's own next one, which need not be among the likeliest. */
     const int64_t k = result->is_lower_bound
-                          ? lc_min(options->top_k, lc_max(lc_listed_count(&port->logits, 0) - 1, 1))
+                          ? lc_min(options->top_k, lc_max(lc_listed_count(port, 0) - 1, 1))
                           : options->top_k;
-    return lc_rank_last_row(&golden->logits, &port->logits, (int)k, result, error);
+    self->rows_in_batch = result->row_count;
+    return (lc_batch){job, result, 1, options->skip_masked, (int)k};
 }
 
-static lc_status name_the_case(const run *self, size_t index, lc_status status, lc_error *error) {
-    if (status != LC_OK && self->result->case_count > 1)
-        lc_prefix_error(error, "case %zu", index);
-    if (status != LC_OK)
-        lc_prefix_error(error, "%s", self->inputs.sides[LC_GOLDEN].label);
-    return status;
-}
-
-static lc_status compare_case(run *self, size_t index, lc_messages *warnings, lc_error *error) {
-    const lc_side *port_side = &self->inputs.sides[LC_PORT];
-    const lc_sequence *golden = &self->inputs.sides[LC_GOLDEN].sequences[index];
-    const lc_sequence *port =
-        index < port_side->sequence_count ? &port_side->sequences[index] : NULL;
+static bool extend_batch(run *self, size_t index, lc_batch *batch) {
+    const lc_side *sides = self->inputs.sides;
     lc_case *result = &self->result->cases[index];
-    LC_TRY(start_case(golden, port, result, error));
-    if (port) {
-        lc_status status = lc_align_rows(golden, port, &self->options, result, warnings, error);
-        if (status == LC_OK)
-            status = lc_mark_vision_rows(&self->options, self->model_ids, golden->record, result,
-                                         warnings, error);
-        LC_TRY(name_the_case(self, index, status, error));
-        if (result->prompt && prompt_of(port) && strcmp(result->prompt, prompt_of(port)) != 0)
-            lc_add_message(warnings, "the two sides record different prompts");
-        result->is_lower_bound = port->content == LC_LISTED_TOKENS;
-        if (result->is_lower_bound)
-            skip_unlisted_rows(port, result);
-        if (!golden->tokens)
-            lc_limit_ports_mask(result, warnings);
-        LC_TRY(measure_case(self, golden, port, result, error));
-    } else {
-        lc_add_message(&result->failures, "missing case: the port has only %zu of the golden's %zu",
-                       port_side->sequence_count, self->result->case_count);
+    if (!lc_extend_job(&batch->job.rows, &sides[LC_GOLDEN].sequences[index].logits,
+                       &sides[LC_PORT].sequences[index].logits, result->first_rows_in_batch))
+        return false;
+    batch->case_count++;
+    self->rows_in_batch += result->row_count;
+    return true;
+}
+
+static lc_status measure_cases(run *self, lc_error *error) {
+    const size_t port_count = self->inputs.sides[LC_PORT].sequence_count;
+    const size_t count =
+        port_count < self->result->case_count ? port_count : self->result->case_count;
+    self->rows_done = 0;
+    for (size_t next = 0; next < count; self->rows_done += self->rows_in_batch) {
+        lc_batch batch = start_batch(self, next++);
+        while (next < count && extend_batch(self, next, &batch))
+            next++;
+        self->used_backend |= !lc_needs_double(&batch.job);
+        LC_TRY(lc_scan_batch(self->inputs.backend, &batch, error));
     }
-    lc_summarise_case(&self->result->gates, result);
-    lc_judge_case(&self->result->gates, result, warnings);
+    return LC_OK;
+}
+
+static void forget_measures(lc_case *result) {
+    free(result->measures);
+    result->measures = NULL;
+    for (int role = 0; role < LC_ROLE_COUNT; role++)
+        free(result->top_k.tables[role]);
+    result->top_k = (lc_top_k){0};
+}
+
+/* All of it is measured anew on the CPU, so that the report's one device is true of every row. */
+static lc_status measure_anywhere(run *self, lc_error *error) {
+    lc_error cause;
+    if (measure_cases(self, &cause) == LC_OK)
+        return LC_OK;
+    LC_TRY(lc_fall_back_to_cpu(self->context, &self->inputs, &cause, error));
+    for (size_t i = 0; i < self->result->case_count; i++)
+        forget_measures(&self->result->cases[i]);
+    return measure_cases(self, error);
+}
+
+static lc_status judge_case(run *self, size_t index, lc_error *error) {
+    lc_comparison *all = self->result;
+    lc_case *result = &all->cases[index];
+    lc_summarise_case(&all->gates, result);
+    lc_judge_case(&all->gates, result, &result->warnings);
     result->is_inconclusive =
         result->passed && result->is_lower_bound && !self->options.accept_lower_bound;
     result->passed &= !result->is_inconclusive;
-    self->result->is_lower_bound |= result->is_lower_bound;
-    return result->failures.failed ? lc_out_of_memory(error) : LC_OK;
+    all->is_lower_bound |= result->is_lower_bound;
+    for (size_t i = 0; i < result->warnings.count; i++)
+        if (all->case_count > 1)
+            lc_add_message(&all->warnings, "case %zu: %s", index, result->warnings.items[i]);
+        else
+            lc_add_message(&all->warnings, "%s", result->warnings.items[i]);
+    return result->failures.failed || result->warnings.failed ? lc_out_of_memory(error) : LC_OK;
 }
 
 /* A case that left nothing to judge is no pass, but neither does it show that the port is wrong. */
@@ -174,18 +227,11 @@ static lc_status compare_cases(run *self, lc_error *error) {
     for (size_t i = 0; i < result->case_count; i++)
         self->rows_in_all += golden->sequences[i].logits.count;
 
-    for (size_t i = 0; i < result->case_count; i++) {
-        lc_messages warnings = {0};
-        const lc_status status = compare_case(self, i, &warnings, error);
-        for (size_t w = 0; w < warnings.count; w++)
-            if (result->case_count > 1)
-                lc_add_message(&result->warnings, "case %zu: %s", i, warnings.items[w]);
-            else
-                lc_add_message(&result->warnings, "%s", warnings.items[w]);
-        result->warnings.failed |= warnings.failed;
-        lc_messages_free(&warnings);
-        LC_TRY(status);
-    }
+    for (size_t i = 0; i < result->case_count; i++)
+        LC_TRY(align_case(self, i, error));
+    LC_TRY(measure_anywhere(self, error));
+    for (size_t i = 0; i < result->case_count; i++)
+        LC_TRY(judge_case(self, i, error));
     return conclude(self, error);
 }
 

@@ -30,6 +30,31 @@ static lc_status open_heads(lc_context *context, const lc_compare_options *optio
     return LC_OK;
 }
 
+static lc_status open_backend(lc_context *context, int gpu, void *stream, lc_inputs *inputs,
+                              lc_error *error) {
+    LC_TRY(lc_choose_backend(context, gpu, &inputs->backend, error));
+    for (lc_lm_head *head = inputs->heads; head < inputs->heads + LC_ROLE_COUNT; head++)
+        if (head->is_used)
+            LC_TRY(inputs->backend->open_projector(inputs->backend, &head->head, stream,
+                                                   &head->projector, error));
+    return LC_OK;
+}
+
+lc_status lc_fall_back_to_cpu(lc_context *context, lc_inputs *inputs, const lc_error *cause,
+                              lc_error *error) {
+    if (!inputs->is_gpu_optional ||
+        (cause->status != LC_ERROR_DEVICE && cause->status != LC_ERROR_MEMORY))
+        return lc_fail(error, cause->status, "%s", cause->message);
+    inputs->is_gpu_optional = false;
+    inputs->gpu_failure = *cause;
+    for (lc_lm_head *head = inputs->heads; head < inputs->heads + LC_ROLE_COUNT; head++) {
+        if (head->projector)
+            head->projector->close(head->projector);
+        head->projector = NULL;
+    }
+    return open_backend(context, LC_NO_GPU, NULL, inputs, error);
+}
+
 static lc_status choose_backend(lc_context *context, void *stream, lc_inputs *inputs,
                                 lc_error *error) {
     int gpu = LC_NO_GPU, gpu_count = 0;
@@ -42,15 +67,13 @@ static lc_status choose_backend(lc_context *context, void *stream, lc_inputs *in
         if (inputs->heads[role].is_used)
             LC_TRY(lc_join_gpus(&gpu, inputs->heads[role].set.gpu, error));
     }
-    if (gpu == LC_NO_GPU && context->options.device == LC_DEVICE_AUTO &&
-        multiplications >= HEAVY_PRODUCT && lc_cuda_count_devices(&gpu_count, NULL) == LC_OK)
-        gpu = 0;
-    LC_TRY(lc_choose_backend(context, gpu, &inputs->backend, error));
-    for (lc_lm_head *head = inputs->heads; head < inputs->heads + LC_ROLE_COUNT; head++)
-        if (head->is_used)
-            LC_TRY(inputs->backend->open_projector(inputs->backend, &head->head, stream,
-                                                   &head->projector, error));
-    return LC_OK;
+    inputs->is_gpu_optional = gpu == LC_NO_GPU && context->options.device == LC_DEVICE_AUTO &&
+                              multiplications >= HEAVY_PRODUCT &&
+                              lc_cuda_count_devices(&gpu_count, NULL) == LC_OK;
+    lc_error cause;
+    if (open_backend(context, inputs->is_gpu_optional ? 0 : gpu, stream, inputs, &cause) == LC_OK)
+        return LC_OK;
+    return lc_fall_back_to_cpu(context, inputs, &cause, error);
 }
 
 static lc_status check_options(const lc_compare_options *options, const lc_inputs *inputs,
@@ -115,6 +138,9 @@ lc_status lc_describe_inputs(const lc_inputs *inputs, lc_comparison *result, lc_
             return lc_out_of_memory(error);
     }
     caution_on_heads(inputs, result);
+    if (inputs->gpu_failure.status != LC_OK)
+        lc_add_message(&result->warnings, "the CPU was used, because cuda:0 could not be: %s",
+                       inputs->gpu_failure.message);
     return LC_OK;
 }
 

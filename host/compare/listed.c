@@ -203,6 +203,7 @@ static lc_status measure_bounds(const lc_measurer *measurer, lc_backend *backend
     lc_measure_job alone = *job;
     alone.rows.port = alone.rows.golden;
     alone.rows.pairs = pairs;
+    alone.rows.ranks.count = 0;
     alone.measurer = &lc_tile_measurer;
     lc_status status = lc_measure_rows(backend, &alone, measures, error);
     free(pairs);

@@ -6,7 +6,29 @@
 
 #include <stdlib.h>
 
-static lc_row_measure measure_from_state(const lc_row_state *state, bool has_next_token) {
+static bool follows(const lc_rows *rows, const lc_rows *next) {
+    const int64_t distance = next->first - rows->first;
+    return next->source == rows->source && next->stride == rows->stride &&
+           next->columns == rows->columns && distance % rows->stride == 0 &&
+           distance / rows->stride >= rows->count;
+}
+
+static int64_t extend_rows(lc_rows *rows, const lc_rows *next) {
+    const int64_t first_row = (next->first - rows->first) / rows->stride;
+    rows->count = first_row + next->count;
+    return first_row;
+}
+
+bool lc_extend_job(lc_row_job *job, const lc_rows *golden, const lc_rows *port,
+                   int64_t first_rows[LC_ROLE_COUNT]) {
+    if (!follows(&job->golden, golden) || !follows(&job->port, port))
+        return false;
+    first_rows[LC_GOLDEN] = extend_rows(&job->golden, golden);
+    first_rows[LC_PORT] = extend_rows(&job->port, port);
+    return true;
+}
+
+lc_row_measure lc_measure_from_state(const lc_row_state *state, bool has_next_token) {
     lc_row_measure measure = {.lost_column = -1};
     measure.redone = !lc_row_state_kl(state, &measure.kl);
     if (measure.redone)
@@ -45,7 +67,7 @@ static lc_status measure_in_float(lc_backend *backend, const lc_row_job *job,
         return lc_out_of_memory(error);
     const lc_status status = backend->scan_rows(backend, job, states, error);
     for (int64_t i = 0; i < job->pair_count && status == LC_OK; i++)
-        measures[i] = measure_from_state(&states[i], job->pairs[i].next_token >= 0);
+        measures[i] = lc_measure_from_state(&states[i], job->pairs[i].next_token >= 0);
     free(states);
     return status;
 }

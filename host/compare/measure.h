@@ -80,6 +80,14 @@ static inline bool lc_needs_double(const lc_measure_job *job) {
            !lc_is_kernel_dtype(job->rows.port.source->dtype);
 }
 
+/* Extends both sides of the job, if the given rows are later ones of the same two matrices, as the
+ * entries of a batch are. `first_rows` then holds the numbers that they start at. */
+bool lc_extend_job(lc_row_job *job, const lc_rows *golden, const lc_rows *port,
+                   int64_t first_rows[LC_ROLE_COUNT]);
+
+/* Of a hard row it sets only `redone`. */
+lc_row_measure lc_measure_from_state(const lc_row_state *state, bool has_next_token);
+
 /* Fills one measure for each pair, within the accuracy contract. */
 lc_status lc_measure_rows(lc_backend *backend, const lc_measure_job *job, lc_row_measure *measures,
                           lc_error *error);

@@ -1,5 +1,6 @@
-/* Rows are taken in blocks and the vocabulary in tiles. Each tile is measured while it is at hand,
- * hard rows included, so no product is computed twice. */
+/* Rows are taken in blocks and the vocabulary in tiles. The host measures each tile while it is at
+ * hand, hard rows included. A GPU would idle meanwhile, so there the tiles are merged on the card,
+ * and only the hard rows are multiplied again and taken tile by tile. */
 #include "host/compare/projected.h"
 
 #include "host/compare/parts.h"
@@ -100,9 +101,12 @@ typedef struct tiling {
     tiled_side sides[LC_ROLE_COUNT];
     bool shares_product, shares_rows;
     int64_t block_rows, tile_columns;
+    int64_t loaded_rows, rows_done;
+    /* Each has room for a block. */
     int64_t *hidden_rows;
-    lc_row_pair *pairs;
-    lc_row_measure *parts;
+    lc_row_pair *pairs, *hard_pairs;
+    lc_row_measure *parts, *hard_measures;
+    lc_row_state *states;
 } tiling;
 
 static int64_t row_of(const lc_row_pair *pair, int role) {
@@ -111,6 +115,7 @@ static int64_t row_of(const lc_row_pair *pair, int role) {
 
 static lc_status load_block(tiling *self, const lc_row_pair *pairs, int64_t count,
                             lc_error *error) {
+    self->loaded_rows = count;
     for (int role = 0; role < LC_ROLE_COUNT - self->shares_rows; role++) {
         tiled_side *side = &self->sides[role];
         if (!side->projected)
@@ -124,8 +129,9 @@ static lc_status load_block(tiling *self, const lc_row_pair *pairs, int64_t coun
     return LC_OK;
 }
 
-static lc_status show_tile(tiling *self, int role, int64_t count, int64_t column, int64_t columns,
-                           lc_rows *rows, lc_error *error) {
+static lc_status show_tile(tiling *self, int role, int64_t column, int64_t columns, lc_rows *rows,
+                           lc_error *error) {
+    const int64_t count = self->loaded_rows;
     tiled_side *side = &self->sides[role];
     if (!side->projected) {
         *rows = (lc_rows){side->rows->source, side->rows->first + column, side->rows->stride,
@@ -142,39 +148,98 @@ static lc_status show_tile(tiling *self, int role, int64_t count, int64_t column
     return LC_OK;
 }
 
-static lc_status measure_block(tiling *self, const lc_row_pair *pairs, int64_t count,
-                               lc_row_measure *measures, lc_error *error) {
+static lc_status show_tiles(void *user, int64_t column, int64_t columns, lc_rows *golden,
+                            lc_rows *port, lc_error *error) {
+    LC_TRY(show_tile(user, LC_GOLDEN, column, columns, golden, error));
+    return show_tile(user, LC_PORT, column, columns, port, error);
+}
+
+/* Restates the loaded pairs for tiles that hold the given columns. */
+static void list_tile_pairs(tiling *self, const lc_row_pair *pairs, int64_t column,
+                            int64_t columns) {
+    for (int64_t i = 0; i < self->loaded_rows; i++) {
+        const int64_t next = pairs[i].next_token - column;
+        self->pairs[i] = (lc_row_pair){self->sides[LC_GOLDEN].projected ? i : pairs[i].golden_row,
+                                       self->sides[LC_PORT].projected ? i : pairs[i].port_row,
+                                       next >= 0 && next < columns ? next : -1};
+    }
+}
+
+static lc_measure_job job_for_tiles(const tiling *self) {
     lc_measure_job job = *self->job;
     job.measurer = NULL;
     job.is_part = true;
     job.rows.pairs = self->pairs;
-    job.rows.pair_count = count;
+    job.rows.pair_count = self->loaded_rows;
     job.rows.progress = NULL;
-    const int64_t vocab = job.rows.golden.columns;
+    job.rows.ranks.count = 0;
+    return job;
+}
+
+static void report_progress(const tiling *self, int64_t logits_in_block) {
+    const lc_row_job *whole = &self->job->rows;
+    if (whole->progress)
+        whole->progress(whole->progress_user,
+                        self->rows_done * whole->golden.columns + logits_in_block,
+                        whole->pair_count * whole->golden.columns);
+}
+
+static lc_status measure_tile_by_tile(tiling *self, const lc_row_pair *pairs, int64_t count,
+                                      lc_row_measure *measures, lc_error *error) {
     LC_TRY(load_block(self, pairs, count, error));
+    lc_measure_job job = job_for_tiles(self);
+    const int64_t vocab = job.rows.golden.columns;
     for (int64_t column = 0; column < vocab; column += self->tile_columns) {
         const int64_t columns = lc_min(self->tile_columns, vocab - column);
-        LC_TRY(show_tile(self, LC_GOLDEN, count, column, columns, &job.rows.golden, error));
-        LC_TRY(show_tile(self, LC_PORT, count, column, columns, &job.rows.port, error));
-        for (int64_t i = 0; i < count; i++) {
-            const int64_t next = pairs[i].next_token - column;
-            self->pairs[i] =
-                (lc_row_pair){self->sides[LC_GOLDEN].projected ? i : pairs[i].golden_row,
-                              self->sides[LC_PORT].projected ? i : pairs[i].port_row,
-                              next >= 0 && next < columns ? next : -1};
-        }
+        LC_TRY(show_tiles(self, column, columns, &job.rows.golden, &job.rows.port, error));
+        list_tile_pairs(self, pairs, column, columns);
         LC_TRY(lc_measure_rows(self->backend, &job, self->parts, error));
         for (int64_t i = 0; i < count; i++)
             lc_add_row_part(&measures[i], &self->parts[i], column);
-        const lc_row_job *whole = &self->job->rows;
-        if (whole->progress)
-            whole->progress(whole->progress_user,
-                            (pairs - whole->pairs) * vocab + count * (column + columns),
-                            whole->pair_count * vocab);
+        report_progress(self, count * (column + columns));
     }
     for (int64_t i = 0; i < count; i++)
         lc_finish_row_parts(&measures[i]);
+    self->rows_done += count;
     return LC_OK;
+}
+
+static lc_status measure_on_card(tiling *self, const lc_row_pair *pairs, int64_t count,
+                                 lc_row_measure *measures, lc_error *error) {
+    LC_TRY(load_block(self, pairs, count, error));
+    lc_measure_job job = job_for_tiles(self);
+    /* A projected case is a job of its own, so at most one pair is ranked. */
+    const lc_rank_request *ranks = &self->job->rows.ranks;
+    const int64_t ranked = ranks->count ? ranks->pair_indices[0] - self->rows_done : -1;
+    if (ranked >= 0 && ranked < count)
+        job.rows.ranks = (lc_rank_request){&ranked, 1, ranks->size, ranks->tables};
+    const lc_column_ranges ranges = {self->tile_columns, show_tiles, self};
+    list_tile_pairs(self, pairs, 0, job.rows.golden.columns);
+    LC_TRY(self->backend->scan_ranges(self->backend, &job.rows, &ranges, self->states, error));
+
+    int64_t hard_count = 0;
+    for (int64_t i = 0; i < count; i++) {
+        measures[i] = lc_measure_from_state(&self->states[i], pairs[i].next_token >= 0);
+        if (measures[i].redone)
+            self->hard_pairs[hard_count++] = pairs[i];
+    }
+    self->rows_done += count - hard_count;
+    report_progress(self, 0);
+    if (hard_count == 0)
+        return LC_OK;
+    LC_TRY(measure_tile_by_tile(self, self->hard_pairs, hard_count, self->hard_measures, error));
+    for (int64_t i = 0, hard = 0; i < count; i++)
+        if (measures[i].redone)
+            measures[i] = self->hard_measures[hard++];
+    return LC_OK;
+}
+
+/* Stored logits that have to be uploaded keep the GPU waiting anyway. */
+static bool can_merge_on_card(const tiling *self) {
+    for (const tiled_side *side = self->sides; side < self->sides + LC_ROLE_COUNT; side++)
+        if (!side->projected && !lc_source_is_on_device(side->rows->source))
+            return false;
+    return self->backend->scan_ranges && !lc_needs_double(self->job);
 }
 
 static void plan_tiles(tiling *self) {
@@ -200,6 +265,17 @@ static void plan_tiles(tiling *self) {
         lc_divide_up(job->pair_count, lc_divide_up(job->pair_count, self->block_rows));
 }
 
+static lc_status measure_blocks(tiling *self, lc_row_measure *measures, lc_error *error) {
+    const lc_row_job *job = &self->job->rows;
+    self->hard_pairs = self->pairs + self->block_rows;
+    self->hard_measures = self->parts + self->block_rows;
+    for (int64_t first = 0; first < job->pair_count; first += self->block_rows)
+        LC_TRY((can_merge_on_card(self) ? measure_on_card : measure_tile_by_tile)(
+            self, job->pairs + first, lc_min(self->block_rows, job->pair_count - first),
+            measures + first, error));
+    return LC_OK;
+}
+
 static lc_status measure_in_tiles(const lc_measurer *measurer, lc_backend *backend,
                                   const lc_measure_job *job, lc_row_measure *measures,
                                   lc_error *error) {
@@ -211,19 +287,18 @@ static lc_status measure_in_tiles(const lc_measurer *measurer, lc_backend *backe
     }
     tiling self = {.backend = backend, .job = job};
     plan_tiles(&self);
-    self.hidden_rows = lc_allocate(self.block_rows, sizeof *self.hidden_rows);
-    self.pairs = lc_allocate(self.block_rows, sizeof *self.pairs);
-    self.parts = lc_allocate(self.block_rows, sizeof *self.parts);
-    lc_status status =
-        self.hidden_rows && self.pairs && self.parts ? LC_OK : lc_out_of_memory(error);
-    for (int64_t first = 0; first < job->rows.pair_count && status == LC_OK;
-         first += self.block_rows)
-        status = measure_block(&self, job->rows.pairs + first,
-                               lc_min(self.block_rows, job->rows.pair_count - first),
-                               measures + first, error);
+    const int64_t block = self.block_rows;
+    self.hidden_rows = lc_allocate(block, sizeof *self.hidden_rows);
+    self.pairs = lc_allocate(2 * block, sizeof *self.pairs);
+    self.parts = lc_allocate(2 * block, sizeof *self.parts);
+    self.states = lc_allocate(block, sizeof *self.states);
+    const lc_status status = self.hidden_rows && self.pairs && self.parts && self.states
+                                 ? measure_blocks(&self, measures, error)
+                                 : lc_out_of_memory(error);
     free(self.hidden_rows);
     free(self.pairs);
     free(self.parts);
+    free(self.states);
     return status;
 }
 

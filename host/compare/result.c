@@ -10,6 +10,7 @@
 
 static void free_case(lc_case *result) {
     lc_messages_free(&result->failures);
+    lc_messages_free(&result->warnings);
     free(result->prompt);
     free(result->rows);
     free(result->measures);

@@ -75,6 +75,7 @@ typedef struct lc_peak {
 
 typedef struct lc_case {
     lc_messages failures; /* why the case fails */
+    lc_messages warnings; /* until the comparison takes them over */
     bool passed;
     bool is_empty;        /* nothing failed, but a gate had nothing to judge */
     bool is_lower_bound;  /* the port lists only its top tokens */
@@ -82,7 +83,8 @@ typedef struct lc_case {
     char *prompt;         /* may be NULL */
     int64_t row_count, vocab;
     lc_row *rows;
-    lc_row_measure *measures;
+    lc_row_measure *measures; /* of its whole batch, in the first case of that; else NULL */
+    int64_t first_rows_in_batch[LC_ROLE_COUNT];
     struct {
         lc_dtype dtype;
         int64_t vocab;

@@ -36,7 +36,8 @@ static lc_status open_side(lc_context *context, const lc_logits *given, int role
                         stream, &scan->sides[role], error);
 }
 
-static void list_pairs(const shard_scan *scan, int64_t entry) {
+static void list_pairs(const shard_scan *scan, int64_t entry,
+                       const int64_t first_rows[LC_ROLE_COUNT]) {
     const lc_shard_header *header = &scan->header;
     for (int64_t row = 0; row < header->rows; row++) {
         const int64_t next = header->first_row + row + 1;
@@ -45,7 +46,9 @@ static void list_pairs(const shard_scan *scan, int64_t entry) {
                                   : -1;
         const bool is_here =
             token >= header->first_column && token < header->first_column + header->columns;
-        scan->pairs[row] = (lc_row_pair){row, row, is_here ? token - header->first_column : -1};
+        scan->pairs[entry * header->rows + row] =
+            (lc_row_pair){first_rows[LC_GOLDEN] + row, first_rows[LC_PORT] + row,
+                          is_here ? token - header->first_column : -1};
     }
 }
 
@@ -70,20 +73,27 @@ static lc_status scan_shard(lc_context *context, const lc_logits *golden, const 
 
     states->size = lc_shard_size(header);
     states->bytes = lc_allocate(1, states->size);
-    scan->pairs = lc_allocate(header->rows, sizeof *scan->pairs);
+    scan->pairs = lc_allocate(header->batch * header->rows, sizeof *scan->pairs);
     if (!states->bytes || !scan->pairs)
         return lc_out_of_memory(error);
     memcpy(states->bytes, header, sizeof *header);
     lc_row_measure *measures = (lc_row_measure *)((lc_shard_header *)states->bytes + 1);
-    for (int64_t entry = 0; entry < header->batch; entry++) {
-        list_pairs(scan, entry);
-        const lc_measure_job job = {.rows = {scan->sides[LC_GOLDEN].sequences[entry].logits,
-                                             scan->sides[LC_PORT].sequences[entry].logits,
-                                             scan->pairs, header->rows, lc_is_set(gates.atol),
-                                             gates.atol, gates.rtol, .stream = options.stream},
-                                    .threads = context->options.threads,
-                                    .is_part = true};
-        LC_TRY(lc_measure_rows(backend, &job, measures + entry * header->rows, error));
+    const lc_sequence *goldens = scan->sides[LC_GOLDEN].sequences;
+    const lc_sequence *ports = scan->sides[LC_PORT].sequences;
+    for (int64_t first = 0, end; first < header->batch; first = end) {
+        lc_measure_job job = {.rows = {goldens[first].logits, ports[first].logits,
+                                       scan->pairs + first * header->rows, 0, lc_is_set(gates.atol),
+                                       gates.atol, gates.rtol, .stream = options.stream},
+                              .threads = context->options.threads,
+                              .is_part = true};
+        int64_t first_rows[LC_ROLE_COUNT] = {0};
+        end = first;
+        do
+            list_pairs(scan, end++, first_rows);
+        while (end < header->batch &&
+               lc_extend_job(&job.rows, &goldens[end].logits, &ports[end].logits, first_rows));
+        job.rows.pair_count = (end - first) * header->rows;
+        LC_TRY(lc_measure_rows(backend, &job, measures + first * header->rows, error));
     }
     return LC_OK;
 }

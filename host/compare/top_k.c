@@ -59,24 +59,24 @@ static void compare_tables(lc_top_k *top) {
     top->rank_agreement = 100.0 * equal_ranks / top->count;
 }
 
-lc_status lc_rank_last_row(const lc_rows *golden, const lc_rows *port, int k, lc_case *result,
+lc_status lc_rank_last_row(const lc_row_job *job, const lc_extreme *ranked, lc_case *result,
                            lc_error *error) {
     lc_top_k *top = &result->top_k;
-    top->row = result->row_count - 1;
-    while (top->row >= 0 && !lc_row_is_compared(&result->rows[top->row]))
-        top->row--;
-    if (top->row < 0 || k == 0)
-        return LC_OK;
     const lc_row *row = &result->rows[top->row];
-    top->count = (int)lc_min(k, result->vocab);
+    top->count = job->ranks.size;
     for (int role = 0; role < LC_ROLE_COUNT; role++) {
         ranking found = {lc_allocate(top->count, sizeof *found.table), top->count, 0};
         top->tables[role] = found.table;
         if (!found.table)
             return lc_out_of_memory(error);
-        LC_TRY(rank_row(role == LC_GOLDEN ? golden : port,
-                        role == LC_GOLDEN ? top->row : row->port_row, result->vocab, &found,
-                        error));
+        const int64_t in_case = role == LC_GOLDEN ? top->row : row->port_row;
+        if (ranked)
+            for (int i = 0; i < top->count; i++, ranked++)
+                found.table[i] = (lc_ranked_token){ranked->column, ranked->value, 0};
+        else
+            LC_TRY(rank_row(role == LC_GOLDEN ? &job->golden : &job->port,
+                            result->first_rows_in_batch[role] + in_case, result->vocab, &found,
+                            error));
         for (int i = 0; i < top->count; i++)
             found.table[i].probability =
                 exp(found.table[i].logit - row->measure->sides[role].log_sum);

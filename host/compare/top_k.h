@@ -4,7 +4,9 @@
 
 #include "host/compare/result.h"
 
-lc_status lc_rank_last_row(const lc_rows *golden, const lc_rows *port, int k, lc_case *result,
+/* Fills the tables for the case's top_k.row, with as many tokens as `job` asks for. `ranked` is the
+ * backend's answer for that row, or NULL to read the row here. */
+lc_status lc_rank_last_row(const lc_row_job *job, const lc_extreme *ranked, lc_case *result,
                            lc_error *error);
 
 #endif

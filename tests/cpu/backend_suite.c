@@ -80,6 +80,34 @@ static void shifted_ports_keep_their_digits(void **backend) {
     }
 }
 
+/* Wide differences where they weigh nothing must not pass for a reason to round b - a. */
+static void a_shift_hides_behind_unlikely_columns(void **backend) {
+    const double shifts[] = {0.7, -17.123456789, 50};
+    for (size_t i = 0; i < LC_COUNT_OF(shifts); i++) {
+        test_rows rows = random_rows(2, WIDE, 2, 1e-6, shifts[i]);
+        for (int64_t at = 0; at < rows.count * WIDE; at += 3) {
+            rows.golden[at] = -75;
+            rows.port[at] = (float)(-75 + shifts[i]) + (at % 2 ? 10.0F : -10.0F);
+        }
+        check_rows(*backend, &rows, EXPECT_EASY);
+    }
+}
+
+/* As a trained model's: one token holds nearly all the mass, and its own error is no typical one.
+ */
+static void peaked_rows_keep_their_digits(void **backend) {
+    const double noises[] = {1e-6, 1e-3, 0.1};
+    for (size_t i = 0; i < 2 * LC_COUNT_OF(noises); i++) {
+        test_rows rows = random_rows(8, 4 * WIDE, 2, noises[i / 2], i % 2 ? 0.3 : 0);
+        for (int64_t row = 0; row < rows.count; row++) {
+            const int64_t top = row * rows.columns + row * 2857;
+            rows.port[top] += 14 + 3 * (float)row - rows.golden[top];
+            rows.golden[top] = 14 + 3 * (float)row;
+        }
+        check_rows(*backend, &rows, EXPECT_EASY);
+    }
+}
+
 static void equal_rows_give_exactly_zero(void **backend) {
     const double spreads[] = {0, 3, 50};
     for (size_t i = 0; i < 9; i++) {
@@ -369,6 +397,8 @@ static int run_suite(lc_isa isa, const char *name) {
         cmocka_unit_test(lengths_around_tiles_and_spans),
         cmocka_unit_test(contract_holds_from_tiny_to_large_kl),
         cmocka_unit_test(shifted_ports_keep_their_digits),
+        cmocka_unit_test(a_shift_hides_behind_unlikely_columns),
+        cmocka_unit_test(peaked_rows_keep_their_digits),
         cmocka_unit_test(equal_rows_give_exactly_zero),
         cmocka_unit_test(dtypes_and_strides_mix_freely),
         cmocka_unit_test(bfloat16_noise_is_ordinary),

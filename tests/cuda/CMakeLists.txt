@@ -46,6 +46,11 @@ lc_add_test(cuda_scarcity SOURCES scarcity_test.c ../support/reference.c
 set_tests_properties(cuda_scarcity PROPERTIES LABELS emulator)
 add_dependencies(emulator_tests cuda_scarcity)
 
+lc_add_test(cuda_economy SOURCES economy_test.c ../support/reference.c
+            LIBRARIES lc_host lc_cuda_emulated)
+set_tests_properties(cuda_economy PROPERTIES LABELS emulator)
+add_dependencies(emulator_tests cuda_economy)
+
 add_executable(planted_bugs)
 lc_emulate_sources(planted_bugs ${CMAKE_CURRENT_SOURCE_DIR}/planted_bugs.cu)
 add_dependencies(emulator_tests planted_bugs)

@@ -59,7 +59,7 @@ static void every_alignment_of_every_pairing(void **state) {
 
 /* A misaligned start shifts the parts, which must still reach the last column. */
 static void split_rows_keep_their_last_column(void **state) {
-    const int64_t lengths[] = {32761, 32762, 32768, 65529, 65536};
+    const int64_t lengths[] = {8185, 8186, 8192, 8193, 16377, 16384, 300000};
     for (size_t length = 0; length < LC_COUNT_OF(lengths); length++) {
         test_rows rows = ordinary_rows(1, lengths[length]);
         rows.golden_dtype = rows.port_dtype = LC_DTYPE_BF16;
@@ -71,7 +71,7 @@ static void split_rows_keep_their_last_column(void **state) {
 }
 
 static void nan_at_the_edge_of_a_part_is_noticed(void **state) {
-    const int64_t columns = 34000, part = 17408 - 3;
+    const int64_t columns = 34000, part = 14 * 512 - 3;
     const int64_t places[] = {0, part - 1, part, columns - 1};
     for (size_t place = 0; place < 2 * LC_COUNT_OF(places); place++) {
         test_rows rows = ordinary_rows(1, columns);
@@ -85,6 +85,104 @@ static void flat_rows_rounded_to_bfloat16_stay_on_the_gpu(void **state) {
     test_rows rows = random_rows(6, 40000, 1, 0, 0);
     rows.port_dtype = LC_DTYPE_BF16;
     check_on_device(*state, &rows, EXPECT_EASY);
+}
+
+static int by_rank(const void *left, const void *right) {
+    const lc_extreme *a = left, *b = right;
+    if (isnan(a->value) != isnan(b->value))
+        return isnan(a->value) ? 1 : -1;
+    return a->value > b->value ? -1 : a->value < b->value ? 1 : a->column - b->column;
+}
+
+static void check_table(const lc_extreme *table, int size, const float *row, int64_t columns) {
+    lc_extreme *sorted = lc_allocate(columns, sizeof *sorted);
+    require(sorted, "out of memory");
+    for (int32_t column = 0; column < columns; column++)
+        sorted[column] = (lc_extreme){row[column], column};
+    qsort(sorted, (size_t)columns, sizeof *sorted, by_rank);
+    for (int i = 0; i < size; i++) {
+        assert_int_equal(table[i].column, sorted[i].column);
+        assert_int_equal(by_rank(&table[i], &sorted[i]), 0);
+    }
+    free(sorted);
+}
+
+/* Whole numbers tie often, and rounding gives zeros of both signs. */
+static void ranks_equal_a_sort(void **state) {
+    lc_backend *backend = *state;
+    const int64_t shapes[][2] = {{1, 1}, {40, 40}, {513, 30}, {20000, 12}}, ranked[] = {0, 2};
+    for (size_t i = 0; i < 2 * LC_COUNT_OF(shapes); i++) {
+        const int64_t columns = shapes[i / 2][0];
+        const int size = (int)shapes[i / 2][1];
+        test_rows rows = random_rows(3, columns, 1, 1, 0);
+        for (int64_t at = 0; at < 3 * columns; at++)
+            rows.golden[at] = at % 11 == 3   ? NAN
+                              : at % 11 == 4 ? -INFINITY
+                                             : roundf(rows.golden[at]);
+        rows.port[3 * columns - 1] = INFINITY;
+        rows.port_dtype = dtypes[i % 3];
+        store_rows(&rows);
+        device_rows moved;
+        move_to_device(i % 2 ? &rows.job.port : &rows.job.golden, NULL, &moved);
+        lc_extreme tables[2 * 2 * 40];
+        rows.job.ranks = (lc_rank_request){ranked, 2, size, tables};
+        lc_error error;
+        assert_ok(backend->scan_rows(backend, &rows.job, rows.states, &error));
+        for (int table = 0; table < 4; table++)
+            check_table(tables + table * size, size,
+                        (table % 2 ? rows.port : rows.golden) + ranked[table / 2] * columns,
+                        columns);
+        free_device_rows(&moved);
+        free_rows(&rows);
+    }
+}
+
+static lc_status show_range(void *user, int64_t first_column, int64_t columns, lc_rows *golden,
+                            lc_rows *port, lc_error *error) {
+    (void)error;
+    const lc_row_job *job = user;
+    *golden = job->golden;
+    *port = job->port;
+    golden->first += first_column;
+    port->first += first_column;
+    golden->columns = port->columns = columns;
+    return LC_OK;
+}
+
+static lc_backend *ranging_backend;
+
+static lc_status scan_in_ranges(lc_backend *unused, const lc_row_job *job, lc_row_state *states,
+                                lc_error *error) {
+    (void)unused;
+    const lc_column_ranges ranges = {1100, show_range, (void *)job};
+    return ranging_backend->scan_ranges(ranging_backend, job, &ranges, states, error);
+}
+
+/* The first row's first range holds only gaps, and the second row's records are tied. */
+static void ranges_merge_into_whole_rows(void **state) {
+    ranging_backend = *state;
+    lc_backend in_ranges = {.scan_rows = scan_in_ranges};
+    const int64_t columns = 4500, ranked = 2;
+    test_rows rows = ordinary_rows(4, columns);
+    rows.port_dtype = LC_DTYPE_BF16;
+    for (int64_t i = 0; i < 1200; i++)
+        rows.golden[i] = rows.port[i] = -INFINITY;
+    for (int64_t i = 1100; i < columns; i++) {
+        rows.golden[columns + i] = rows.golden[columns + i % 1100];
+        rows.port[columns + i] = rows.port[columns + i % 1100];
+    }
+    store_rows(&rows);
+    device_rows golden, port;
+    move_to_device(&rows.job.golden, NULL, &golden);
+    move_to_device(&rows.job.port, NULL, &port);
+    lc_extreme tables[2][5];
+    rows.job.ranks = (lc_rank_request){&ranked, 1, 5, tables[0]};
+    check_job(&in_ranges, &rows, EXPECT_EASY);
+    check_table(tables[0], 5, rows.golden + ranked * columns, columns);
+    check_table(tables[1], 5, rows.port + ranked * columns, columns);
+    free_device_rows(&golden);
+    free_device_rows(&port);
+    free_rows(&rows);
 }
 
 static void one_side_may_be_on_the_host(void **state) {
@@ -330,6 +428,8 @@ int main(void) {
         device_test(split_rows_keep_their_last_column),
         device_test(nan_at_the_edge_of_a_part_is_noticed),
         device_test(flat_rows_rounded_to_bfloat16_stay_on_the_gpu),
+        device_test(ranks_equal_a_sort),
+        device_test(ranges_merge_into_whole_rows),
         device_test(one_side_may_be_on_the_host),
         device_test(scans_and_reads_wait_for_the_callers_stream),
         device_test(other_threads_wait_for_the_callers_per_thread_stream),

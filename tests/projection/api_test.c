@@ -49,6 +49,8 @@ static void check_comparison(lc_dtype dtype, lc_dtype port_dtype, bool port_hold
         const double *right = port_holds_logits ? exact[row][0] : exact_row(&golden, row);
         for (int i = 0; i < port.rows.columns; i++)
             set_element(&port, row, i, (float)(right[i] + 0.05 * sin(i + row)));
+        if (port_holds_logits && row == 1) /* A hard row between two easy ones. */
+            set_element(&port, row, 8500, -90);
         if (port_holds_logits)
             memcpy(exact[row][1], exact_row(&port, row), sizeof exact[row][1]);
         else

@@ -11,6 +11,11 @@
 
 #include <cuda_runtime.h>
 
+/* Forced inlining would copy a kernel's whole body into each of its variants, which is slow to
+ * compile and tests nothing more. */
+#undef __forceinline__
+#define __forceinline__ inline
+
 #include "tests/cuda/emulator/emulator.h"
 
 #include <cfloat>
@@ -59,6 +64,10 @@ inline int __any_sync(unsigned mask, int condition) {
     return emulator::ballot(mask, condition) != 0;
 }
 
+inline unsigned __ballot_sync(unsigned mask, int condition) {
+    return emulator::ballot(mask, condition);
+}
+
 template <class Value>
 Value __shfl_sync(unsigned mask, Value value, unsigned lane) {
     static_assert(sizeof value <= sizeof(uint64_t));
@@ -96,6 +105,11 @@ inline unsigned __float_as_uint(float value) {
 }
 
 /* NOLINTEND(bugprone-reserved-identifier) */
+
+/* A GPU ignores a prefetch from a bad address, but one here would be a mistake all the same. */
+inline void prefetch_to_l2(const void *address) {
+    emulator::check_load(address, 1);
+}
 
 /* PTX's ex2.approx.ftz.f32. It is off by an ulp, up or down as the argument's last bit says, so
  * that the tests do not lean on a better exponential than a GPU has. */

@@ -47,6 +47,7 @@ bool is_device_range(const void *address, size_t bytes, int device);
 bool request_memory();
 bool acquire_resource();
 void release_resource();
+void count_wait();
 
 /* streams.cpp */
 

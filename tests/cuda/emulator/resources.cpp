@@ -8,7 +8,7 @@
 
 namespace {
 
-int live = 0;
+int live = 0, acquired = 0, waits = 0;
 
 } // namespace
 
@@ -32,6 +32,7 @@ bool emulator::acquire_resource() {
     const auto lock = lock_runtime();
     const bool is_granted = request_memory();
     live += is_granted;
+    acquired += is_granted;
     return is_granted;
 }
 
@@ -43,4 +44,19 @@ void emulator::release_resource() {
 int emulator_live_resources() {
     const auto lock = emulator::lock_runtime();
     return live;
+}
+
+int emulator_acquired_resources() {
+    const auto lock = emulator::lock_runtime();
+    return acquired;
+}
+
+void emulator::count_wait() {
+    const auto lock = lock_runtime();
+    waits++;
+}
+
+int emulator_waits() {
+    const auto lock = emulator::lock_runtime();
+    return waits;
 }

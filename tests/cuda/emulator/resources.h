@@ -9,6 +9,10 @@ extern "C" {
 /* The allocations, streams, events and cuBLAS handles that have not been released. */
 int emulator_live_resources(void);
 
+/* How many of those were ever made, and how often the host has waited for a stream or an event. */
+int emulator_acquired_resources(void);
+int emulator_waits(void);
+
 #ifdef __cplusplus
 }
 #endif

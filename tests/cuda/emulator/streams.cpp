@@ -144,6 +144,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
     const auto lock = lock_runtime();
+    count_wait();
     end_of(resolve(stream)).wait();
     return cudaSuccess;
 }
@@ -176,6 +177,7 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
     const auto lock = lock_runtime();
+    count_wait();
     event->wait();
     return cudaSuccess;
 }
