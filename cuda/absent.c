@@ -3,8 +3,26 @@
 
 #include "core/error.h"
 
+#include <dlfcn.h>
+
+/* The driver's version tells the user which toolkit to build with. */
+void lc_cuda_versions(int *driver, int *runtime) {
+    *driver = *runtime = 0;
+    void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    if (!library)
+        return;
+    int (*get_version)(int *);
+    void *address = dlsym(library, "cuDriverGetVersion");
+    memcpy(&get_version, &address, sizeof address);
+    if (!get_version || get_version(driver) != 0)
+        *driver = 0;
+    dlclose(library);
+}
+
 static lc_status refuse(lc_error *error) {
-    return lc_fail(error, LC_ERROR_DEVICE, "this logitcheck was built without CUDA");
+    lc_set_error(error, LC_ERROR_DEVICE, "this logitcheck was built without CUDA");
+    lc_cuda_add_versions(error);
+    return LC_ERROR_DEVICE;
 }
 
 lc_status lc_cuda_count_devices(int *count, lc_error *error) {

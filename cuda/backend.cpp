@@ -42,14 +42,27 @@ void close_gpu(lc_backend *backend) {
 
 } // namespace
 
+void lc_cuda_versions(int *driver, int *runtime) {
+    if (lc::check(cudaDriverGetVersion(driver), "ask for a version", nullptr) != LC_OK)
+        *driver = 0;
+    // Without a usable driver some runtimes fail even here. Ours is linked statically, so it is
+    // the one of the headers.
+    if (lc::check(cudaRuntimeGetVersion(runtime), "ask for a version", nullptr) != LC_OK)
+        *runtime = CUDART_VERSION;
+}
+
 lc_status lc_cuda_count_devices(int *count, lc_error *error) {
     *count = 0;
     const cudaError_t result = cudaGetDeviceCount(count);
     const char *action = result == cudaErrorInsufficientDriver
                              ? "use a GPU, as the NVIDIA driver is missing or too old"
                              : "find a GPU";
-    LC_TRY(lc::check(result, action, error));
-    return *count > 0 ? LC_OK : lc_fail(error, LC_ERROR_DEVICE, "there is no GPU");
+    lc_status status = lc::check(result, action, error);
+    if (status == LC_OK && *count == 0)
+        status = lc_fail(error, LC_ERROR_DEVICE, "there is no GPU");
+    if (status != LC_OK)
+        lc_cuda_add_versions(error);
+    return status;
 }
 
 lc_status lc_cuda_open(int device_index, int threads, lc_backend **backend, lc_error *error) {

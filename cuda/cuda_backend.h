@@ -5,11 +5,36 @@
 
 #include "core/backend.h"
 
+#include <stdio.h>
+
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-/* Fails, saying why, when there is no driver or no GPU. */
+/* As CUDA numbers them: 12040 is 12.4, and 0 is none. */
+void lc_cuda_versions(int *driver, int *runtime);
+
+/* Appends " (CUDA driver 12.4, runtime 12.8)" to a message that lacks it. `error` may be NULL. */
+static inline void lc_cuda_add_versions(lc_error *error) {
+    if (!error)
+        return;
+    int versions[2];
+    lc_cuda_versions(&versions[0], &versions[1]);
+    char names[2][16] = {"none", "none"}, suffix[64];
+    for (int i = 0; i < 2; i++)
+        if (versions[i] > 0)
+            snprintf(names[i], sizeof names[i], "%d.%d", versions[i] / 1000,
+                     versions[i] % 1000 / 10);
+    snprintf(suffix, sizeof suffix, " (CUDA driver %s, runtime %s)", names[0], names[1]);
+    if (strstr(error->message, suffix))
+        return;
+    /* A message that fills the buffer loses its end, not the versions. */
+    const size_t suffix_size = strlen(suffix) + 1;
+    memcpy(error->message + strnlen(error->message, sizeof error->message - suffix_size), suffix,
+           suffix_size);
+}
+
+/* Fails, saying why and with which versions, when there is no driver or no GPU. */
 lc_status lc_cuda_count_devices(int *count, lc_error *error);
 
 typedef struct lc_gpu_description {

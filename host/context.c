@@ -20,11 +20,14 @@ static lc_status open_gpu(lc_context *context, int index, lc_error *error) {
     if (context->gpu && context->gpu_index == index)
         return LC_OK;
     close_backend(&context->gpu);
-    LC_TRY(lc_cuda_open(index, context->options.threads, &context->gpu, error));
     context->gpu_index = index;
-    const lc_status status = lc_check_known_answer(context->gpu, error);
-    if (status != LC_OK)
+    lc_status status = lc_cuda_open(index, context->options.threads, &context->gpu, error);
+    if (status == LC_OK)
+        status = lc_check_known_answer(context->gpu, error);
+    if (status != LC_OK) {
         close_backend(&context->gpu);
+        lc_cuda_add_versions(error);
+    }
     return status;
 }
 
@@ -125,6 +128,16 @@ void lc_close(lc_context **context) {
     close_backend(&(*context)->gpu);
     free(*context);
     *context = NULL;
+}
+
+lc_status lc_count_gpus(int *count, lc_error *error) {
+    if (!count)
+        return lc_fail(error, LC_ERROR_ARGUMENT, "lc_count_gpus needs a place for the count");
+    return lc_cuda_count_devices(count, error);
+}
+
+void lc_add_cuda_versions(lc_error *error) {
+    lc_cuda_add_versions(error);
 }
 
 void lc_free(void *text) {

@@ -92,3 +92,10 @@ lc_status lc_comparison_per_token(const lc_comparison *result, size_t case_index
     }
     return lc_fail(error, LC_ERROR_ARGUMENT, "there is no per-token array '%s'", name);
 }
+
+lc_status lc_comparison_add_warning(lc_comparison *result, const char *text, lc_error *error) {
+    if (!result || !text)
+        return lc_fail(error, LC_ERROR_ARGUMENT, "a result and a text are needed");
+    lc_add_message(&result->warnings, "%s", text);
+    return result->warnings.failed ? lc_out_of_memory(error) : LC_OK;
+}

@@ -60,3 +60,10 @@ const char *lc_diagnosis_stage(const lc_diagnosis *result) {
 const char *lc_diagnosis_cause(const lc_diagnosis *result, size_t index) {
     return result && index < result->cause_count ? result->causes[index].id : NULL;
 }
+
+lc_status lc_diagnosis_add_warning(lc_diagnosis *result, const char *text, lc_error *error) {
+    if (!result || !text)
+        return lc_fail(error, LC_ERROR_ARGUMENT, "a result and a text are needed");
+    lc_add_message(&result->warnings, "%s", text);
+    return result->warnings.failed ? lc_out_of_memory(error) : LC_OK;
+}

@@ -27,3 +27,11 @@ void lc_tensor_comparison_free(lc_tensor_comparison **result) {
 bool lc_tensor_comparison_passed(const lc_tensor_comparison *result) {
     return result && result->passed;
 }
+
+lc_status lc_tensor_comparison_add_warning(lc_tensor_comparison *result, const char *text,
+                                           lc_error *error) {
+    if (!result || !text)
+        return lc_fail(error, LC_ERROR_ARGUMENT, "a result and a text are needed");
+    lc_add_message(&result->warnings, "%s", text);
+    return result->warnings.failed ? lc_out_of_memory(error) : LC_OK;
+}

@@ -127,6 +127,14 @@ LC_API lc_status lc_open(lc_context **context, const lc_options *options, lc_err
 /* Frees the context and nulls the pointer. Closing NULL is harmless. */
 LC_API void lc_close(lc_context **context);
 
+/* Fails, saying why, when no GPU can be used at all: the library was built without CUDA, the
+ * driver is missing or older than the runtime, or there is no GPU. It takes no GPU's memory. */
+LC_API lc_status lc_count_gpus(int *count, lc_error *error);
+
+/* Ends the message with the CUDA versions of the driver and of the library's runtime, unless it
+ * names them already. */
+LC_API void lc_add_cuda_versions(lc_error *error);
+
 /* Frees text that the library returned. */
 LC_API void lc_free(void *text);
 

@@ -137,6 +137,10 @@ LC_API lc_status lc_comparison_per_token(const lc_comparison *result, size_t cas
                                          const char *name, double *values, size_t capacity,
                                          lc_error *error);
 
+/* Adds a copy of `text` to the warnings of later reports. The verdict stays. */
+LC_API lc_status lc_comparison_add_warning(lc_comparison *result, const char *text,
+                                           lc_error *error);
+
 /* The report that the command prints. Release *text with lc_free(). */
 LC_API lc_status lc_comparison_report(const lc_comparison *result, lc_report_format format,
                                       char **text, lc_error *error);

@@ -44,6 +44,9 @@ LC_API const char *lc_diagnosis_stage(const lc_diagnosis *result);
 /* The ids of the causes, best first, from index 0 until NULL. */
 LC_API const char *lc_diagnosis_cause(const lc_diagnosis *result, size_t index);
 
+/* Adds a copy of `text` to the warnings of later reports. The verdict stays. */
+LC_API lc_status lc_diagnosis_add_warning(lc_diagnosis *result, const char *text, lc_error *error);
+
 /* The report that the command prints. Release *text with lc_free(). */
 LC_API lc_status lc_diagnosis_report(const lc_diagnosis *result, lc_report_format format,
                                      char **text, lc_error *error);

@@ -59,6 +59,10 @@ LC_API void lc_tensor_comparison_free(lc_tensor_comparison **result);
 /* False for NULL. */
 LC_API bool lc_tensor_comparison_passed(const lc_tensor_comparison *result);
 
+/* Adds a copy of `text` to the warnings of later reports. The verdict stays. */
+LC_API lc_status lc_tensor_comparison_add_warning(lc_tensor_comparison *result, const char *text,
+                                                  lc_error *error);
+
 /* The report that the command prints; its JSON has every figure. Release *text with lc_free(). */
 LC_API lc_status lc_tensor_comparison_report(const lc_tensor_comparison *result,
                                              lc_report_format format, char **text, lc_error *error);

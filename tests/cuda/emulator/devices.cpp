@@ -68,6 +68,8 @@ const char *cudaGetErrorString(cudaError_t error) {
         return "no error";
     case cudaErrorMemoryAllocation:
         return "out of memory";
+    case cudaErrorInsufficientDriver:
+        return "CUDA driver version is insufficient for CUDA runtime version";
     case cudaErrorInvalidDevice:
         return "invalid device ordinal";
     case cudaErrorInvalidResourceHandle:
@@ -77,7 +79,20 @@ const char *cudaGetErrorString(cudaError_t error) {
     }
 }
 
+/* LC_EMULATOR_OLD_DRIVER installs one for CUDA 10.2, which is older than any supported runtime. */
+cudaError_t cudaDriverGetVersion(int *driverVersion) {
+    *driverVersion = emulator::is_switched_on("LC_EMULATOR_OLD_DRIVER") ? 10020 : CUDART_VERSION;
+    return cudaSuccess;
+}
+
+cudaError_t cudaRuntimeGetVersion(int *runtimeVersion) {
+    *runtimeVersion = CUDART_VERSION;
+    return cudaSuccess;
+}
+
 cudaError_t cudaGetDeviceCount(int *count) {
+    if (emulator::is_switched_on("LC_EMULATOR_OLD_DRIVER"))
+        return emulator::failure(cudaErrorInsufficientDriver);
     *count = emulator::device_count;
     return cudaSuccess;
 }
