@@ -14,6 +14,7 @@ from ._dump import load_cases
 from ._errors import Error
 from ._locations import Location, local_input, local_model
 from ._native import given
+from ._placement import Placement
 from ._results import Comparison
 from ._tensors import describe_set
 from ._views import View, integers, view_of
@@ -23,6 +24,10 @@ TOKEN_NAMES = ("tokens", "input_ids")
 
 class Keeper(list[object]):
     """Holds whatever the library has pointers into."""
+
+    def __init__(self, placement: Placement | None = None) -> None:
+        super().__init__()
+        self.placement = placement or Placement()
 
     def address_of(self, values: NDArray[Any] | None) -> int | None:
         self.append(values)
@@ -38,7 +43,7 @@ def _has_usable_rows(view: View) -> bool:
 
 
 def describe_array(array: Any, kept: Keeper) -> _native.Logits:
-    view = view_of(array, _has_usable_rows)
+    view = view_of(kept.placement.place(array), _has_usable_rows)
     kept.append(view)
     if not 1 <= len(view.shape) <= 3 or view.dtype == "complex64":
         raise Error(
@@ -104,7 +109,8 @@ def _describe_head(head: Any, kept: Keeper) -> int | None:
         return None
     if hasattr(head, "config"):
         raise Error("give the model's folder, or its head with logit_scale and soft_cap")
-    described = describe_set(head.state_dict() if hasattr(head, "state_dict") else head, kept)
+    weights = head.state_dict() if hasattr(head, "state_dict") else head
+    described = describe_set(weights, kept.placement, kept)
     kept.append(described)
     return addressof(described)
 
@@ -181,24 +187,30 @@ def compare(
     Each side is a path, an array of shape [V], [T, V] or [B, T, V], or a mapping that holds
     `logits`, such as a dump. The other keywords are the command's flags: see `Settings`.
     """
-    kept, chosen = Keeper(), Settings(**settings)
+    chosen = Settings(**settings)
     _adopt_vision_ids(golden, chosen)
-    options = chosen.describe(kept)
-    if tokens is not None:
-        ids = read_tokens(tokens)
-        options.tokens, options.token_count = kept.address_of(ids), ids.size
-    sides = (
-        _describe_side(golden, attention_mask, bool(options.lm_head), kept),
-        _describe_side(port, None, bool(options.lm_head or options.port_lm_head), kept),
-    )
-    result = _native.Handle("lc_comparison_free")
-    _native.call(
-        "lc_compare",
-        _native.context(device, threads),
-        *map(byref, sides),
-        byref(options),
-        byref(result),
-    )
+    placement, result = Placement(device), _native.Handle("lc_comparison_free")
+
+    def attempt() -> None:
+        kept = Keeper(placement)
+        options = chosen.describe(kept)
+        if tokens is not None:
+            ids = read_tokens(tokens)
+            options.tokens, options.token_count = kept.address_of(ids), ids.size
+        sides = (
+            _describe_side(golden, attention_mask, bool(options.lm_head), kept),
+            _describe_side(port, None, bool(options.lm_head or options.port_lm_head), kept),
+        )
+        _native.call(
+            "lc_compare",
+            _native.context(placement.device, threads),
+            *map(byref, sides),
+            byref(options),
+            byref(result),
+        )
+
+    placement.run(attempt)
+    placement.add_warning_to("comparison", result)
     return Comparison(result)
 
 

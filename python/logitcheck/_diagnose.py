@@ -6,8 +6,9 @@ from ctypes import byref
 from typing import Any
 
 from . import _native
-from ._dump import save
+from ._dump import write
 from ._locations import Location, local_input, local_model
+from ._placement import Placement
 from ._results import Result
 
 
@@ -37,13 +38,14 @@ def diagnose(
     threads: int = 0,
 ) -> Diagnosis:
     """`logitcheck diagnose`. Each dump is a path, or a mapping that is saved meanwhile."""
+    placement = Placement()
     with tempfile.TemporaryDirectory() as folder:
 
         def as_path(dump: Any, name: str) -> bytes | None:
             if dump is None or isinstance(dump, (str, os.PathLike)):
                 return local_input(dump)
             path = os.path.join(folder, f"{name}.safetensors")
-            save(path, dump if hasattr(dump, "keys") else {"logits": dump})
+            write(path, dump if hasattr(dump, "keys") else {"logits": dump}, None, placement)
             return _native.encode(path)
 
         options = _native.DiagnoseOptions(
@@ -57,4 +59,5 @@ def diagnose(
         _native.call(
             "lc_diagnose", _native.context(threads=threads), *sides, byref(options), byref(result)
         )
+    placement.add_warning_to("diagnosis", result)
     return Diagnosis("diagnosis", result)

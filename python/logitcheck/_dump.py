@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from . import _native, remote
 from ._errors import Error
 from ._locations import Location, local_input
+from ._placement import Placement
 from ._text import visible
 from ._views import describe_arrays
 
@@ -103,19 +104,36 @@ def load(path: Location) -> Dump:
     return cases[0]
 
 
+def write(
+    path: Location,
+    arrays: Mapping[str, Any],
+    metadata: Mapping[str, str] | None,
+    placement: Placement,
+) -> None:
+    """As save(), but the caller passes the placement's warning on."""
+    if metadata is None and not os.fspath(path).lower().endswith(".npy"):
+        metadata = getattr(arrays, "metadata", None)
+    texts = [_native.encode(text) for pair in (metadata or {}).items() for text in pair]
+    pairs = (c_char_p * (len(texts) + 1))(*texts)
+
+    def attempt() -> None:
+        described, _views = describe_arrays(arrays, placement.place)
+        with remote.writable(os.fspath(path)) as local:
+            _native.call(
+                "lc_save", _native.encode(local), described, c_size_t(len(described)), pairs, None
+            )
+
+    placement.run(attempt)
+
+
 def save(
     path: Location, arrays: Mapping[str, Any], metadata: Mapping[str, str] | None = None
 ) -> None:
     """Writes arrays of any framework and device as .safetensors, or a single one as .npy."""
-    if metadata is None and not os.fspath(path).lower().endswith(".npy"):
-        metadata = getattr(arrays, "metadata", None)
-    described, _views = describe_arrays(arrays)
-    texts = [_native.encode(text) for pair in (metadata or {}).items() for text in pair]
-    pairs = (c_char_p * (len(texts) + 1))(*texts)
-    with remote.writable(os.fspath(path)) as local:
-        _native.call(
-            "lc_save", _native.encode(local), described, c_size_t(len(described)), pairs, None
-        )
+    placement = Placement()
+    write(path, arrays, metadata, placement)
+    if placement.warning:
+        warnings.warn(placement.warning, stacklevel=2)
 
 
 def save_cases(

@@ -9,3 +9,7 @@ class Error(Exception):
     def __str__(self) -> str:
         """Messages quote names from files, and tracebacks go to a terminal."""
         return visible(super().__str__())
+
+
+class DeviceError(Error):
+    """The chosen device cannot do the work."""

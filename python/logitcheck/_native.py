@@ -19,14 +19,14 @@ from ctypes import (
 from pathlib import Path
 from typing import Any
 
-from ._errors import Error
+from ._errors import DeviceError, Error
 from ._text import visible
 
 UNSET = -1
 MAX_RANK = 8
 HOST, CUDA = 0, 1
 TEXT_REPORT, JSON_REPORT = 0, 1
-OUT_OF_MEMORY = 6
+OUT_OF_MEMORY, DEVICE_FAILURE = 6, 7
 
 # In the order of lc_dtype.
 DTYPE_NAMES = (
@@ -236,7 +236,15 @@ def call(function: str, *arguments: object) -> None:
     status = getattr(library, function)(*arguments, byref(failure))
     if status:
         message = os.fsdecode(failure.message)
-        raise MemoryError(visible(message)) if status == OUT_OF_MEMORY else Error(message)
+        if status == OUT_OF_MEMORY:
+            raise MemoryError(visible(message))
+        raise DeviceError(message) if status == DEVICE_FAILURE else Error(message)
+
+
+def with_cuda_versions(message: str) -> str:
+    failure = Failure(message=os.fsencode(message)[: Failure.message.size - 1])
+    library.lc_add_cuda_versions(byref(failure))
+    return os.fsdecode(failure.message)
 
 
 class Handle(c_void_p):

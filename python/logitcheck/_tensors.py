@@ -8,6 +8,7 @@ from typing import Any
 from . import _native
 from ._locations import Location, local_input
 from ._native import given
+from ._placement import Placement
 from ._results import Result
 from ._views import describe_arrays
 
@@ -15,10 +16,11 @@ from ._views import describe_arrays
 UNNAMED = "array"
 
 
-def describe_set(side: Any, kept: list[object]) -> _native.TensorSet:
+def describe_set(side: Any, placement: Placement, kept: list[object]) -> _native.TensorSet:
     if isinstance(side, (str, os.PathLike)):
         return _native.TensorSet(path=local_input(side))
-    arrays, views = describe_arrays(side if isinstance(side, Mapping) else {UNNAMED: side})
+    named = side if isinstance(side, Mapping) else {UNNAMED: side}
+    arrays, views = describe_arrays(named, placement.place)
     kept.append(views)
     return _native.TensorSet(arrays=arrays, array_count=len(arrays))
 
@@ -37,7 +39,6 @@ def compare_tensors(
     threads: int = 0,
 ) -> Result:
     """`logitcheck tensors`. Each side is a path, an array, or a mapping such as a state dict."""
-    kept: list[object] = []
     options = _native.TensorsOptions(
         atol=given("atol", atol),
         rtol=given("rtol", rtol),
@@ -46,13 +47,19 @@ def compare_tensors(
         rules=local_input(rules),
         strict_dtype=strict_dtype,
     )
-    sides = (describe_set(reference, kept), describe_set(port, kept))
-    result = _native.Handle("lc_tensor_comparison_free")
-    _native.call(
-        "lc_compare_tensors",
-        _native.context(device, threads),
-        *map(byref, sides),
-        byref(options),
-        byref(result),
-    )
+    placement, result = Placement(device), _native.Handle("lc_tensor_comparison_free")
+
+    def attempt() -> None:
+        kept: list[object] = []
+        sides = [describe_set(side, placement, kept) for side in (reference, port)]
+        _native.call(
+            "lc_compare_tensors",
+            _native.context(placement.device, threads),
+            *map(byref, sides),
+            byref(options),
+            byref(result),
+        )
+
+    placement.run(attempt)
+    placement.add_warning_to("tensor_comparison", result)
     return Result("tensor_comparison", result)

@@ -124,13 +124,17 @@ def _is_torch(array: object) -> bool:
     return torch is not None and isinstance(array, torch.Tensor)
 
 
+def _is_on_nvidia(tensor: Any) -> bool:
+    """ROCm's tensors call themselves CUDA too."""
+    return bool(tensor.is_cuda and not sys.modules["torch"].version.hip)
+
+
 def _view_torch(tensor: Any, make_contiguous: bool) -> View:
     if hasattr(tensor, "placements"):
         raise Error("this tensor is sharded: give its to_local() to logitcheck.distributed.compare")
     torch = sys.modules["torch"]
     tensor = tensor.detach().resolve_conj().resolve_neg()
-    is_nvidia = tensor.is_cuda and not torch.version.hip  # ROCm's tensors call themselves CUDA
-    tensor = tensor if is_nvidia else tensor.cpu()
+    tensor = tensor if _is_on_nvidia(tensor) else tensor.cpu()
     guard: AbstractContextManager[object] = nullcontext()
     if tensor.is_cuda:
         guard = torch.cuda.device(tensor.device)
@@ -176,6 +180,21 @@ def view_of(array: Any, is_usable: Callable[[View], bool] = is_contiguous) -> Vi
     return view
 
 
+def is_cuda(array: Any) -> bool:
+    if _is_torch(array):
+        return _is_on_nvidia(array)
+    return not isinstance(array, np.ndarray) and _dlpack_device(array) in DLPACK_CUDA_DEVICES
+
+
+def host_copy(array: Any) -> Any:
+    """A CUDA array as its own framework copies it, or the array itself if that offers no way."""
+    if _is_torch(array):
+        return array.detach().cpu()  # It stays a tensor, since numpy() refuses bfloat16.
+    if hasattr(array, "get"):  # CuPy refuses the implicit transfer that NumPy asks for.
+        return array.get()
+    return np.asarray(array) if hasattr(array, "__array__") else array
+
+
 def on_host(array: Any) -> NDArray[Any]:
     """For small arrays, such as tokens."""
     if _is_torch(array):
@@ -192,9 +211,11 @@ def integers(name: str, array: Any) -> NDArray[np.int64]:
     return np.ascontiguousarray(values, np.int64)
 
 
-def describe_arrays(arrays: Mapping[str, Any]) -> tuple[ctypes.Array[_native.Array], list[View]]:
+def describe_arrays(
+    arrays: Mapping[str, Any], place: Callable[[Any], Any]
+) -> tuple[ctypes.Array[_native.Array], list[View]]:
     """The views must be kept for as long as the descriptions are used."""
-    views = [view_of(array) for array in arrays.values()]
+    views = [view_of(place(array)) for array in arrays.values()]
     described = (_native.Array * len(views))()
     for index, (name, view) in enumerate(zip(arrays, views, strict=True)):
         shape = [*view.shape, 2] if view.dtype == "complex64" else view.shape

@@ -11,6 +11,7 @@ import torch.distributed
 from . import _native
 from ._compare import Keeper, Settings, describe_array, one_for_each_row, read_tokens
 from ._errors import Error
+from ._placement import Placement
 from ._results import Comparison
 from ._views import integers
 
@@ -45,7 +46,7 @@ class _Rank:
     """One rank's part in a comparison."""
 
     axis: str
-    kept: Keeper = field(default_factory=Keeper)
+    kept: Keeper
     port: _native.Logits = field(default_factory=_native.Logits)
     whole: _native.Logits = field(default_factory=_native.Logits)
     options: _native.CompareOptions = field(default_factory=_native.CompareOptions)
@@ -81,7 +82,7 @@ class _Rank:
             one_for_each_row("attention_mask", mask, self.whole)
         )
 
-    def scan(self, golden: Any, start: int, size: int, context: _native.Handle) -> bytes:
+    def scan(self, golden: Any, port: Any, start: int, size: int, threads: int) -> bytes:
         by_vocab = self.axis == "vocab"
         if not hasattr(golden, "shape"):
             raise Error("the golden must be an array, such as logitcheck.load(path)['logits']")
@@ -93,6 +94,10 @@ class _Rank:
             )
         own = describe_array(golden, self.kept)
         own.tokens = self.whole.tokens
+        device = self.kept.placement.device
+        if device == "cpu" and self.port.memory == _native.CUDA:  # The GPU failed since announce().
+            self.port = describe_array(port, self.kept)
+        context = _native.context(device, threads)
         if size == 0 and own.rows * own.vocab == 0:
             return b""
         place = (0, start, self.whole.rows) if by_vocab else (start, 0, self.whole.rows)
@@ -111,7 +116,7 @@ class _Rank:
         finally:
             _native.library.lc_free(ctypes.c_void_p(states.bytes))
 
-    def merge(self, scanned: list[bytes]) -> Comparison:
+    def merge(self, scanned: list[bytes], warnings: list[str]) -> Comparison:
         states = [
             _native.ShardStates(ctypes.cast(ctypes.c_char_p(blob), ctypes.c_void_p), len(blob))
             for blob in scanned
@@ -128,7 +133,18 @@ class _Rank:
             byref(self.options),
             byref(result),
         )
+        for warning in warnings:
+            _native.call("lc_comparison_add_warning", result, _native.encode(warning))
         return Comparison(result)
+
+
+def _name_ranks(warnings: list[str | None]) -> list[str]:
+    """Gives each distinct warning once, after the ranks that had it."""
+    ranks: dict[str, list[str]] = {}
+    for rank, warning in enumerate(warnings):
+        if warning:
+            ranks.setdefault(warning, []).append(str(rank))
+    return [f"rank {', '.join(own)}: {warning}" for warning, own in ranks.items()]
 
 
 def compare(
@@ -148,14 +164,19 @@ def compare(
     `port` is this rank's shard; shards lie in rank order and may be uneven or empty. `golden` is
     the matching shard, or the whole. `tokens` and `attention_mask` are those of the whole.
     """
-    this, rank = _Rank(sharded), torch.distributed.get_rank(group)
+    placement = Placement(device)
+    this, rank = _Rank(sharded, Keeper(placement)), torch.distributed.get_rank(group)
     shards = _on_every_rank(lambda: this.announce(port, tokens, attention_mask, settings), group)
     if any(shard.shared != shards[0].shared for shard in shards):
         raise Error("the ranks disagree on the options, the tokens or the size of another axis")
     sizes = [shard.size for shard in shards]
 
-    def scan() -> bytes:
+    def scan() -> tuple[bytes, str | None]:
         this.describe_whole(sum(sizes), tokens, attention_mask)
-        return this.scan(golden, sum(sizes[:rank]), sizes[rank], _native.context(device, threads))
+        start, size = sum(sizes[:rank]), sizes[rank]
+        states = placement.run(lambda: this.scan(golden, port, start, size, threads))
+        return states, placement.warning
 
-    return this.merge(_on_every_rank(scan, group))
+    scanned = _on_every_rank(scan, group)
+    warnings = _name_ranks([warning for _, warning in scanned])
+    return this.merge([states for states, _ in scanned], warnings)
