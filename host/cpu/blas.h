@@ -12,10 +12,12 @@ typedef struct lc_blas {
     void (*set_threads)(int threads);
 } lc_blas;
 
-/* The library stays loaded, since its threads outlive any one use. */
+/* The library stays loaded, since its threads outlive any one use. Under a memory limit OpenBLAS
+ * gets as many threads as fit, and it is LC_ERROR_MEMORY when not even one does. */
 lc_status lc_load_blas(lc_blas *blas, lc_error *error);
 
-/* product[rows, columns] = left[rows, width] * right[columns, width]^T, all contiguous. */
+/* product[rows, columns] = left[rows, width] * right[columns, width]^T, all contiguous. It uses
+ * fewer than `threads` when there is no room to start them. */
 void lc_multiply(const lc_blas *blas, int threads, const float *left, const float *right, int rows,
                  int columns, int width, float *product);
 

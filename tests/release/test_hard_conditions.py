@@ -6,9 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from command import COMMAND, ROOT, run
-from logits import make_pair, record, save, save_lines
+from logits import make_pair, record, reference_kl, save, save_lines
 from PIL import Image
 
 
@@ -74,6 +75,33 @@ def test_an_output_that_does_not_fit_leaves_the_old_one():
     )
     assert done.returncode == 2 and "out.safetensors" in done.stderr
     assert Path("out.safetensors").read_text() == "old" and set(os.listdir()) == names
+
+
+@pytest.mark.skipif(
+    b"san_init" in COMMAND.read_bytes(), reason="a sanitizer's shadow memory exceeds any limit"
+)
+@pytest.mark.parametrize("limit", ["--as", "--data"])
+@pytest.mark.parametrize("threads", [1, 4])
+def test_hidden_states_under_a_memory_limit_get_their_kl_or_an_error(limit, threads):
+    """OpenBLAS retries a failed allocation for ever. A smaller product would need no buffer."""
+    golden, port = make_pair(rows=32, vocab=128, noise=0.1)
+    head = make_pair(rows=1000, vocab=128)[0] / 64
+    for name, values in (("golden", golden), ("port", port), ("head", head)):
+        np.save(f"{name}.npy", values)
+    exact = reference_kl(*(side.astype(np.float64) @ head.T for side in (golden, port)))
+    words = f"compare golden.npy port.npy --lm-head head.npy --threads {threads} --json -".split()
+    codes = []
+    for mib in range(40, 1000, 40):
+        # A run that spins is killed at its limit of processor time.
+        done = run(f"{limit}={mib << 20}", "--cpu=10", COMMAND, *words, program="prlimit")
+        codes.append(done.returncode)
+        if done.returncode == 0:
+            kl = json.loads(done.stdout)["cases"][0]["kl"]["per_token"]
+            np.testing.assert_allclose(kl, exact, 1e-3)
+        else:
+            assert done.returncode == 2, (mib, done.stderr)
+            assert "out of memory" in done.stderr or "Thread creation" in done.stderr, mib
+    assert (codes[0], codes[-1]) == (2, 0)
 
 
 REPORTS = """
