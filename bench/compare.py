@@ -1,12 +1,13 @@
 """Measures `logitcheck compare` on the CPU beside its peers, and prints Markdown tables.
 
 Everything that is timed is also checked against a float64 KL. A full run needs about 6 GB of
-memory and 5 GB of temporary files.
+memory and 5 GB of temporary files. A trained model's logits are timed too, once
+scripts/trained-check.sh has made them.
 """
 
 import json
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
@@ -14,10 +15,12 @@ import logits
 import native
 import numpy as np
 import peers
+import trained
 from logits import Pair
 from timing import (
     BUILD,
     ProcessRun,
+    Target,
     at_least,
     at_most,
     describe_machine,
@@ -33,6 +36,7 @@ from timing import (
 # A bfloat16 port's KL is near 1e-3. Image rows and broken ports take the kernel's costlier loop.
 CLOSE_NOISE, FAR_NOISE = 0.04, 0.5
 FLOAT32, FAR, BFLOAT16 = "float32", "float32, KL near 0.1", "bfloat16"
+TRAINED = "trained, float32 against bfloat16"
 
 # Printing numbers is slow and parsing does not care, so the JSON line repeats a few rows.
 DISTINCT_JSON_ROWS = 8
@@ -51,8 +55,10 @@ def time_in_memory(pairs: dict[str, Pair], repeats: int) -> dict[str, float]:
     reader = native.Reader()
     contexts = {isa: native.Context(isa) for isa in native.supported_isas()}
     for kind, pair in pairs.items():
-        reader.verify(pair)
-        reads = {str(far): partial(reader.read, pair, far) for far in reader.PREFETCH_BYTES}
+        # The reader needs sides of one size. The trained pair has the float32 pair's bytes.
+        read = pairs[FLOAT32] if kind == TRAINED else pair
+        reader.verify(read)
+        reads = {str(far): partial(reader.read, read, far) for far in reader.PREFETCH_BYTES}
         compares: dict[str, Callable[[], object]] = {}
         for isa, context in contexts.items():
             logits.verify(compare_name(kind, isa), context.compare(pair), pair.exact_kl)
@@ -61,6 +67,24 @@ def time_in_memory(pairs: dict[str, Pair], repeats: int) -> dict[str, float]:
         seconds[read_name(kind)] = min(medians[name] for name in reads)
         seconds.update({name: medians[name] for name in compares})
     return seconds
+
+
+def with_bytes_of(other: Pair, pair: Pair) -> Pair:
+    row_bytes = pair.golden[0].nbytes + pair.port[0].nbytes
+    return logits.repeated(pair, round((other.golden.nbytes + other.port.nbytes) / row_bytes))
+
+
+def avx2_targets(seconds: dict[str, float], kinds: Iterable[str]) -> list[Target]:
+    if "AVX-512" not in native.supported_isas():
+        return []
+    return [
+        at_most(
+            f"AVX2 time over AVX-512, {kind}",
+            seconds[compare_name(kind, "AVX2")] / seconds[compare_name(kind, "AVX-512")],
+            1.5,
+        )
+        for kind in kinds
+    ]
 
 
 def time_peers(pair: Pair, repeats: int) -> dict[str, float]:
@@ -122,6 +146,8 @@ def main() -> None:
     pair = logits.random_pair(rows, vocab, CLOSE_NOISE)
     halves = logits.with_exact_kl(logits.to_bfloat16(pair.golden), logits.to_bfloat16(pair.port))
     pairs = {FLOAT32: pair, FAR: logits.random_pair(rows, vocab, FAR_NOISE), BFLOAT16: halves}
+    if trained_pair := trained.cached_pair():
+        pairs[TRAINED] = with_bytes_of(pair, trained_pair)
     note("Timing lc_compare and the read limit")
     seconds = time_in_memory(pairs, repeats)
     note("Timing the command")
@@ -143,7 +169,12 @@ def main() -> None:
     peer = min(peer_seconds.values())
     targets = [
         at_most("In memory, time over reading", ours[FLOAT32] / seconds[read_name(FLOAT32)], 1.25),
-        at_most("The same at a KL near 0.1", ours[FAR] / seconds[read_name(FAR)], 1.25),
+        *(
+            at_most(f"The same {name}", ours[kind] / seconds[read_name(kind)], 1.25)
+            for kind, name in ((FAR, "at a KL near 0.1"), (TRAINED, "on a trained model's logits"))
+            if kind in pairs
+        ),
+        *avx2_targets(seconds, pairs),
         at_most("In memory, bfloat16 time over float32", ours[BFLOAT16] / ours[FLOAT32], 1),
         at_least("In memory, speed over the fastest peer", peer / ours[FLOAT32], 10),
         at_least("Whole process, speed over that in-memory peer", peer / files.seconds, 10),
@@ -158,6 +189,11 @@ def main() -> None:
     timings = [[name, f"{1e3 * value:,.1f}"] for name, value in seconds.items()]
     print("\n" + markdown_table(["Measurement", "ms"], timings))
     print(target_table(targets))
+    if TRAINED in pairs:
+        trained_rows, trained_vocab = pairs[TRAINED].golden.shape
+        print(f"Trained: {trained.MODEL}, {trained_rows:,} x {trained_vocab:,} for the same bytes.")
+    else:
+        print("Trained: not measured; scripts/trained-check.sh makes those logits.")
     print("GPU: not measured here; scripts/gpu-check.sh does that.")
 
 

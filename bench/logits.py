@@ -56,6 +56,16 @@ def random_pair(rows: int, vocab: int, noise: float) -> Pair:
     return with_exact_kl(golden, port)
 
 
+def repeated(pair: Pair, rows: int) -> Pair:
+    """An aligned copy with `rows` rows, which repeats the pair's as often as needed."""
+    chosen = np.arange(rows) % len(pair.golden)
+    golden, port = (
+        np.take(side, chosen, 0, aligned_empty((rows, side.shape[1]), side.dtype), mode="wrap")
+        for side in (pair.golden, pair.port)
+    )
+    return Pair(golden, port, pair.exact_kl[chosen])
+
+
 def to_bfloat16(values: Logits) -> Logits:
     halves = aligned_empty(values.shape, np.uint16)
     for half_row, bits in zip(halves, values.view(np.uint32), strict=True):
