@@ -3,7 +3,10 @@
 
 #include <cublas_v2.h>
 #include <cuda.h>
+#include <dlfcn.h>
 
+#include <cstdlib>
+#include <filesystem>
 #include <map>
 #include <string>
 
@@ -28,13 +31,27 @@ Symbols driver = {{"cuCtxGetCurrent", reinterpret_cast<void *>(cuCtxGetCurrent)}
                   {"cuCtxSetCurrent", reinterpret_cast<void *>(cuCtxSetCurrent)},
                   {"cuPointerGetAttribute", reinterpret_cast<void *>(cuPointerGetAttribute)}};
 
+/* LC_EMULATOR_CUBLAS is the only copy: a file's path, or a name that the loader finds itself.
+ * LC_EMULATOR_LOADED_CUBLAS names one that the process holds already. */
+bool is_blas(const std::string &name, int flags) {
+    if (flags & RTLD_NOLOAD) {
+        const char *loaded = getenv("LC_EMULATOR_LOADED_CUBLAS");
+        return loaded && name == loaded;
+    }
+    const char *copy = getenv("LC_EMULATOR_CUBLAS");
+    if (!copy)
+        return name == "libcublas.so." + std::to_string(CUBLAS_VER_MAJOR);
+    std::error_code missing;
+    return name == copy || std::filesystem::equivalent(name, copy, missing);
+}
+
 } // namespace
 
-extern "C" void *emulated_dlopen(const char *name, int /*flags*/) {
+extern "C" void *emulated_dlopen(const char *name, int flags) {
     if (std::string(name) == "libcuda.so.1")
         return &driver;
-    const bool is_blas = name == "libcublas.so." + std::to_string(CUBLAS_VER_MAJOR);
-    return is_blas && !emulator::is_switched_on("LC_EMULATOR_NO_CUBLAS") ? &blas : nullptr;
+    const bool is_hidden = emulator::is_switched_on("LC_EMULATOR_NO_CUBLAS");
+    return !is_hidden && is_blas(name, flags) ? &blas : nullptr;
 }
 
 extern "C" void *emulated_dlsym(void *module, const char *name) {
