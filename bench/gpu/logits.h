@@ -43,16 +43,21 @@ inline lc_status upload(const std::vector<float> &values, lc_dtype dtype, Shape 
     return LC_OK;
 }
 
-inline lc_status make_logits(lc_dtype dtype, Shape shape, Matrix &golden, Matrix &port,
-                             lc_error *error) {
+inline lc_status make_logits(lc_dtype golden_dtype, lc_dtype port_dtype, Shape shape,
+                             Matrix &golden, Matrix &port, lc_error *error) {
     lc_random random = {1};
     std::vector<float> values(distinct_rows * shape.columns);
     for (float &value : values)
         value = static_cast<float>(3 * lc_random_normal(&random));
-    LC_TRY(upload(values, dtype, shape, golden, error));
+    LC_TRY(upload(values, golden_dtype, shape, golden, error));
     for (float &value : values)
         value += static_cast<float>(0.05 * lc_random_normal(&random));
-    return upload(values, dtype, shape, port, error);
+    return upload(values, port_dtype, shape, port, error);
+}
+
+inline lc_status make_logits(lc_dtype dtype, Shape shape, Matrix &golden, Matrix &port,
+                             lc_error *error) {
+    return make_logits(dtype, dtype, shape, golden, port, error);
 }
 
 /* A hard row fails too, as the time to redo it on the host is not in the figure. */

@@ -1,9 +1,7 @@
 /* Times lc_compare() on hidden states and a head that are already on the GPU, against the bare
  * cuBLAS products, and measures the GPU memory that it adds.
  *
- *     bench_gpu_projection [ROWS WIDTH VOCAB]
- *
- * projection_against_torch.py reads these lines. */
+ *     bench_gpu_projection [ROWS WIDTH VOCAB] */
 #include "bench/gpu/timing.h"
 #include "core/dtype.h"
 #include "cuda/blas.h"
@@ -18,7 +16,7 @@ namespace {
 
 /* The reference is slow, so the hidden states repeat a few rows, each in its own memory. */
 constexpr int64_t distinct_rows = 7;
-constexpr double target_share = 0.8, target_megabytes = 256;
+constexpr double aimed_share = 0.8, aimed_megabytes = 256;
 constexpr double kl_tolerance = 1e-3; /* relative */
 
 struct Shape {
@@ -136,7 +134,8 @@ struct MemoryWatch {
         if (!watch.is_on || watch.result != cudaSuccess)
             return;
         size_t free_bytes = 0, total_bytes = 0;
-        watch.result = cudaMemGetInfo(&free_bytes, &total_bytes);
+        if constexpr (!is_emulated) // The emulator has no such call.
+            watch.result = cudaMemGetInfo(&free_bytes, &total_bytes);
         watch.least_free = std::min(watch.least_free, free_bytes);
         watch.samples++;
     }
@@ -209,11 +208,11 @@ lc_status measure(Shape shape, lc_dtype dtype, lc_error *error) {
     LC_TRY(time_comparison(inputs, &seconds, &megabytes, error));
     LC_TRY(time_products(inputs, &product_seconds, error));
     const double share = product_seconds / seconds;
-    printf("%s: compare %.3f ms; products %.3f ms; %.1f%% of their rate (target %.0f%%: %s); "
-           "%.0f MB beyond the inputs (target %.0f: %s)\n",
+    printf("%s: compare %.3f ms; products %.3f ms; %.1f%% of their rate (aim %.0f%%: %s); "
+           "%.0f MB beyond the inputs (aim %.0f: %s)\n",
            lc_dtype_name(dtype), 1e3 * seconds, 1e3 * product_seconds, 100 * share,
-           100 * target_share, share >= target_share ? "met" : "MISSED", megabytes,
-           target_megabytes, megabytes <= target_megabytes ? "met" : "MISSED");
+           100 * aimed_share, verdict(share >= aimed_share), megabytes, aimed_megabytes,
+           verdict(megabytes <= aimed_megabytes));
     return LC_OK;
 }
 

@@ -13,7 +13,19 @@
 #include <string>
 #include <vector>
 
-constexpr int warm_up_runs = 3, timed_runs = 21;
+#ifdef LC_BENCH_EMULATOR
+constexpr bool is_emulated = true;
+#else
+constexpr bool is_emulated = false;
+#endif
+
+constexpr int warm_up_runs = is_emulated ? 0 : 3, timed_runs = is_emulated ? 1 : 21;
+
+inline const char *verdict(bool is_met) {
+    if (is_emulated)
+        return "no measurement";
+    return is_met ? "met" : "MISSED";
+}
 
 template <class Work>
 lc_status median_seconds(Work work, double *median, lc_error *error) {
@@ -37,9 +49,10 @@ inline bool parse_size(const char *text, int64_t *size) {
     return *end == '\0' && *size >= 1 && *size <= LC_MAX_VOCAB;
 }
 
-/* Calls measure(dtype, error) for both types on GPU 0. Having no GPU is no failure. */
-template <class Measure>
-int run_benchmark(const std::string &shape, Measure measure) {
+/* Calls measure(each, error) for every case on GPU 0. Having no GPU is no failure. */
+template <class Case, class Measure>
+int run_cases(const std::string &shape, std::initializer_list<Case> cases, Measure measure) {
+    setvbuf(stdout, nullptr, _IOLBF, 0); // A run that is stopped keeps the figures made so far.
     lc_error error;
     int count = 0;
     lc_gpu_description gpu;
@@ -49,12 +62,18 @@ int run_benchmark(const std::string &shape, Measure measure) {
         return 0;
     }
     printf("%s, %s, median of %d runs, every row verified\n", gpu.name, shape.c_str(), timed_runs);
-    for (const lc_dtype dtype : {LC_DTYPE_F32, LC_DTYPE_BF16})
-        if (measure(dtype, &error) != LC_OK) {
+    for (const Case &each : cases)
+        if (measure(each, &error) != LC_OK) {
             fprintf(stderr, "the benchmark failed: %s\n", error.message);
             return 1;
         }
     return 0;
+}
+
+/* The cases are the types float32 and bfloat16. */
+template <class Measure>
+int run_benchmark(const std::string &shape, Measure measure) {
+    return run_cases(shape, {LC_DTYPE_F32, LC_DTYPE_BF16}, measure);
 }
 
 #endif
