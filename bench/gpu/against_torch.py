@@ -1,73 +1,68 @@
-"""Times logitcheck's GPU scan, PyTorch eager and torch.compile on one GPU in one run.
+"""Times the whole logitcheck.compare call beside torch.compile and eager PyTorch, on one GPU.
 
-PyTorch computes only the KL and the largest difference of each row, which is less than the scan
-does. Its logits are drawn from the same distribution as those of bench_gpu_scan.
+PyTorch computes only the KL and the largest difference of each row, which is less than compare
+does. The logits are distributed as those of bench_gpu_scan.
 """
 
-from __future__ import annotations
-
 import argparse
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING
 
-from comparison import VERIFIED_ROWS, joined, row_kl, time_logitcheck, time_peer, whole
+import torch
+from comparison import (
+    VERIFIED_ROWS,
+    first_line,
+    name_of,
+    own_kl,
+    parse_arguments,
+    row_kl,
+    time_logitcheck,
+    time_peer,
+    verdict,
+    whole,
+)
+from torch import Tensor
 
-if TYPE_CHECKING:
-    from comparison import Measures
-    from torch import Tensor
-
-TARGET_SPEED_UP = 3.0
-WARM_UP_RUNS = 3
+COLUMNS = 151936
+AIMED_SHAPE, AIMED_SPEED_UP = (353, COLUMNS), 2
 TIMED_RUNS = 21
-CHUNK_ROWS = 32
+TYPES = (
+    (torch.float32, torch.float32),
+    (torch.bfloat16, torch.bfloat16),
+    (torch.float32, torch.bfloat16),
+)
 
 
-def chunked(golden: Tensor, port: Tensor) -> Measures:
-    import torch
-
-    return joined(map(whole, torch.split(golden, CHUNK_ROWS), torch.split(port, CHUNK_ROWS)))
-
-
-def compare_with_peers(dtype: str, scan_ms: float, rows: int, columns: int, device: str) -> None:
-    import torch
-
-    torch.manual_seed(1)
-    golden = 3 * torch.randn(rows, columns, device=device)
-    port = (golden + 0.05 * torch.randn_like(golden)).to(getattr(torch, dtype))
-    golden = golden.to(port.dtype)
-    peers: dict[str, Callable[[Tensor, Tensor], Measures]] = {
-        "eager": whole,
-        "eager in chunks": chunked,
-        "torch.compile": torch.compile(whole, dynamic=False),
-    }
+def compare_with_peers(golden: Tensor, port: Tensor, device: str) -> None:
+    label = f"{len(golden)} x {golden.shape[1]}, {name_of(golden.dtype)}/{name_of(port.dtype)}"
     exact = row_kl(golden[:VERIFIED_ROWS].double(), port[:VERIFIED_ROWS].double())
-    timings = []
-    for name, peer in peers.items():
+    own_ms = time_logitcheck(partial(own_kl, golden, port, device), exact, TIMED_RUNS)
+    print(f"{label}: logitcheck.compare {own_ms:.3f} ms")
+
+    # After eight shapes or types of one function, PyTorch would silently run it uncompiled.
+    torch.compiler.reset()
+    for name, peer in (("eager", whole), ("torch.compile", torch.compile(whole, dynamic=False))):
         try:
-            timings.append(time_peer(partial(peer, golden, port), exact, WARM_UP_RUNS, TIMED_RUNS))
-            print(f"{dtype}: PyTorch {name} {timings[-1]:.3f} ms")
+            peer_ms = time_peer(partial(peer, golden, port), exact, TIMED_RUNS)
         except RuntimeError as error:  # out of memory, or no compiler
-            print(f"{dtype}: PyTorch {name} was not measured: {error}")
-    if len(timings) < len(peers):
-        print(f"{dtype}: the speed-up over the fastest peer was not measured")
-        return
-    speed_up = min(timings) / scan_ms
-    verdict = "met" if speed_up >= TARGET_SPEED_UP else "MISSED"
-    print(f"{dtype}: {speed_up:.1f}x the fastest peer (target {TARGET_SPEED_UP:g}x: {verdict})")
+            print(f"{label}: {name} was not measured: {first_line(error)}")
+            continue
+        speed_up, aim = peer_ms / own_ms, ""
+        if peer is not whole and golden.shape == AIMED_SHAPE:
+            aim = f" (aim {AIMED_SPEED_UP}x: {verdict(speed_up >= AIMED_SPEED_UP, device)})"
+        print(f"{label}: {name} {peer_ms:.3f} ms; {speed_up:.2f}x its speed{aim}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path("build"), help="the CMake build folder")
-    parser.add_argument("--rows", type=int, default=4096)
-    parser.add_argument("--columns", type=int, default=151936)
-    arguments = parser.parse_args()
+    parser.add_argument("--rows", type=int, nargs="+", default=[11, 353, 4096])
+    parser.add_argument("--columns", type=int, default=COLUMNS)
+    arguments = parse_arguments(parser)
 
-    program = arguments.build / "bench/gpu/bench_gpu_scan"
-    for dtype, scan_ms in time_logitcheck(program, arguments.rows, arguments.columns).items():
-        compare_with_peers(dtype, scan_ms, arguments.rows, arguments.columns, "cuda")
+    for rows in arguments.rows:
+        golden = 3 * torch.randn(rows, arguments.columns, device=arguments.device)
+        port = golden + 0.05 * torch.randn_like(golden)
+        for golden_type, port_type in TYPES:
+            compare_with_peers(golden.to(golden_type), port.to(port_type), arguments.device)
 
 
 if __name__ == "__main__":

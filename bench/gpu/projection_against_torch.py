@@ -1,30 +1,34 @@
-"""Times logitcheck from hidden states against PyTorch in chunks of rows, on one GPU in one run.
+"""Times logitcheck.compare from hidden states beside PyTorch in chunks of rows, on one GPU.
 
 PyTorch also makes float32 logits without TF32, from inputs distributed as those of
 bench_gpu_projection. It computes only the KL and the largest difference of each row.
 """
 
-from __future__ import annotations
-
 import argparse
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING
 
-from comparison import VERIFIED_ROWS, joined, row_kl, time_logitcheck, time_peer, whole
-
-if TYPE_CHECKING:
-    from comparison import Measures
-    from torch import Tensor
+import torch
+from comparison import (
+    VERIFIED_ROWS,
+    Measures,
+    first_line,
+    joined,
+    name_of,
+    own_kl,
+    parse_arguments,
+    row_kl,
+    time_logitcheck,
+    time_peer,
+    verdict,
+    whole,
+)
+from torch import Tensor
 
 CHUNK_ROWS = (128, 1024)
-WARM_UP_RUNS = 1
 TIMED_RUNS = 5
 
 
 def project(hidden: Tensor, head: Tensor) -> Tensor:
-    import torch
-
     if hidden.is_cuda and hidden.dtype != torch.float32:
         return torch.mm(hidden, head.T, out_dtype=torch.float32)
     return hidden.float() @ head.float().T
@@ -35,50 +39,40 @@ def in_chunks(golden: Tensor, port: Tensor, head: Tensor, chunk_rows: int) -> Me
     return joined(whole(project(left, head), project(right, head)) for left, right in pairs)
 
 
-def time_torch(dtype: str, rows: int, width: int, vocab: int, device: str) -> float:
-    import torch
-
-    torch.manual_seed(1)
-    torch.set_float32_matmul_precision("highest")
-    golden = torch.randn(rows, width, device=device)
-    port = golden + 0.02 * torch.randn_like(golden)
-    head = (torch.rand(vocab, width, device=device) - 0.5) * 3 * (12 / width) ** 0.5
-    golden, port, head = (array.to(getattr(torch, dtype)) for array in (golden, port, head))
+def compare_with_torch(golden: Tensor, port: Tensor, head: Tensor, device: str) -> None:
+    label = f"{list(golden.shape)} x {len(head)}, {name_of(head.dtype)}"
     exact = row_kl(*(side[:VERIFIED_ROWS].double() @ head.double().T for side in (golden, port)))
+    own = partial(own_kl, {"hidden_states": golden}, {"hidden_states": port}, device, head)
+    own_ms = time_logitcheck(own, exact, TIMED_RUNS)
+    print(f"{label}: logitcheck.compare {own_ms:.3f} ms")
+
     peers = (partial(in_chunks, golden, port, head, chunk_rows) for chunk_rows in CHUNK_ROWS)
-    return min(time_peer(peer, exact, WARM_UP_RUNS, TIMED_RUNS) for peer in peers)
-
-
-def compare_with_torch(dtype: str, own_ms: float, rows: int, width: int, vocab: int) -> None:
-    import torch
-
     try:
-        torch_ms = time_torch(dtype, rows, width, vocab, "cuda")
+        torch_ms = min(time_peer(peer, exact, TIMED_RUNS) for peer in peers)
     except (RuntimeError, TypeError) as error:  # out of memory, or too old for out_dtype
-        print(f"{dtype}: PyTorch was not measured: {error}")
+        print(f"{label}: PyTorch was not measured: {first_line(error)}")
         return
-    finally:
-        torch.cuda.empty_cache()
-    verdict = "met" if own_ms < torch_ms else "MISSED"
     print(
-        f"{dtype}: PyTorch in chunks {torch_ms:.3f} ms; "
-        f"{torch_ms / own_ms:.2f}x its speed (target above 1x: {verdict})"
+        f"{label}: PyTorch in chunks {torch_ms:.3f} ms; "
+        f"{torch_ms / own_ms:.2f}x its speed (aim above 1x: {verdict(own_ms < torch_ms, device)})"
     )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path("build"), help="the CMake build folder")
     parser.add_argument("--rows", type=int, nargs="+", default=[2048, 20480])
     parser.add_argument("--width", type=int, default=2048)
     parser.add_argument("--vocab", type=int, default=151936)
-    arguments = parser.parse_args()
+    arguments = parse_arguments(parser)
+    width, device = arguments.width, arguments.device
 
-    program = arguments.build / "bench/gpu/bench_gpu_projection"
+    torch.set_float32_matmul_precision("highest")
+    head = (torch.rand(arguments.vocab, width, device=device) - 0.5) * 3 * (12 / width) ** 0.5
     for rows in arguments.rows:
-        timings = time_logitcheck(program, rows, arguments.width, arguments.vocab)
-        for dtype, own_ms in timings.items():
-            compare_with_torch(dtype, own_ms, rows, arguments.width, arguments.vocab)
+        golden = torch.randn(rows, width, device=device)
+        port = golden + 0.02 * torch.randn_like(golden)
+        for dtype in (torch.float32, torch.bfloat16):
+            compare_with_torch(golden.to(dtype), port.to(dtype), head.to(dtype), device)
 
 
 if __name__ == "__main__":
