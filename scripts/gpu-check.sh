@@ -107,7 +107,8 @@ run() {
         fail "$name" "exit $status"
     fi
     ((status == 0)) || tail -c "+$((log_size + 1))" "$log" | tail -n 15
-    tail -c "+$((log_size + 1))" "$log" | sed -n "s/.* \.\.\. skipped '\(.*\)'$/skipped in part: \1/p" |
+    tail -c "+$((log_size + 1))" "$log" |
+        sed -n "s/.* \.\.\. skipped '\(.*\)'$/skipped in part: \1/p" |
         sort -u | tee -a "$out/summary.txt"
 }
 
@@ -161,7 +162,8 @@ step_first() {
         check "${test##*/}" "$test"
     done
     benchmark "the scan" scan "" "3 1000"
-    python_benchmark "the whole call at 353 rows" against_torch.py "--rows 353" "--rows 3 --columns 1000"
+    python_benchmark "the whole call at 353 rows" against_torch.py "--rows 353" \
+        "--rows 3 --columns 1000"
     # PyTorch cannot use the emulator, so a rehearsal has only the cases that need no GPU.
     ! $emulated || cases=(Protocol)
     with_python check "CUDA arrays in Python" tests/python/test_cuda_arrays.py -v "${cases[@]}"
@@ -272,7 +274,7 @@ find_programs
 require_gpu
 offer_pips_cublas
 out=${out:-$build/gpu-check-results}
-(mkdir -p "$out" && touch "$out/summary.txt") || die "cannot write to $out; choose a folder with --out"
+(mkdir -p "$out" && touch "$out/summary.txt") || die "cannot write to $out; see --out"
 trap 'stop 130' INT
 trap 'stop 143' TERM
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds what scripts/gpu-check.sh runs, and writes it to one archive. That script's --pack calls this.
+# Builds what scripts/gpu-check.sh runs, and writes it to one archive, for that script's --pack.
 #
 #   scripts/gpu-pack.sh BUILD [--emulated]
 #
@@ -49,22 +49,25 @@ copy_programs() {
 copy_libraries() {
     local libraries
     libraries=$(find "$top/build" -type f -exec ldd {} + |
-        awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so/ { print $3 }' | sort -u)
+        awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so/ { print $3 }' |
+        sort -u)
     mkdir "$top/build/carried"
     xargs --delimiter '\n' cp --dereference --target-directory "$top/build/carried" <<<"$libraries"
 }
 
 copy_scripts() {
-    tar -C "$root" --exclude __pycache__ -c scripts/gpu-check.sh docs/gpu-check.md python/logitcheck \
-        tests/python/test_cuda_arrays.py | tar -C "$top" -x
+    tar -C "$root" --exclude __pycache__ -c scripts/gpu-check.sh docs/gpu-check.md \
+        python/logitcheck tests/python/test_cuda_arrays.py | tar -C "$top" -x
     install -D --mode 644 --target-directory "$top/bench/gpu" "$root"/bench/gpu/*.py
 }
 
 rm -f "$archive" # An old one must not pass for the result of a build that fails.
 configure
 mapfile -t programs < <(cmake --build "$build" --target help | grep -oP "^\.\.\. \K($wanted)$")
-[[ ${programs[*]} =~ bench_gpu_ && ${programs[*]} =~ _suite_ ]] || die "--pack needs nvcc and cmocka"
-cmake --build "$build" -j "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target lc_shared "${programs[@]}"
+[[ ${programs[*]} =~ bench_gpu_ && ${programs[*]} =~ _suite_ ]] ||
+    die "--pack needs nvcc and cmocka"
+cmake --build "$build" -j "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" \
+    --target lc_shared "${programs[@]}"
 
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
