@@ -47,6 +47,7 @@ lc_status lc_fall_back_to_cpu(lc_context *context, lc_inputs *inputs, const lc_e
         return lc_fail(error, cause->status, "%s", cause->message);
     inputs->is_gpu_optional = false;
     inputs->gpu_failure = *cause;
+    lc_cuda_add_versions(&inputs->gpu_failure);
     for (lc_lm_head *head = inputs->heads; head < inputs->heads + LC_ROLE_COUNT; head++) {
         if (head->projector)
             head->projector->close(head->projector);

@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from command import EMULATED, refusal, report, run
-from logits import make_pair, save
+from logits import make_pair, reference_kl, save
 from safetensors.numpy import save_file
-from scipy.special import log_softmax
 
 pytestmark = pytest.mark.skipif(not EMULATED.exists(), reason="built without CUDA")
 
@@ -47,12 +46,12 @@ def test_a_full_gpu_is_an_error_and_leaves_no_output(check):
 def heavy_product():
     """Just enough multiplications that `auto` chooses a GPU. The rows repeat, and so do their KLs."""
     golden, port = (side.astype(np.float16) / 256 for side in make_pair(4, 1024, noise=0.3))
-    head = make_pair(rows=4096, vocab=1024)[0]
+    head = make_pair(rows=4096, vocab=1024, seed=1)[0]
     save_file({"hidden_states": np.tile(golden, (3000, 1))}, "golden.st")
     save_file({"hidden_states": np.tile(port, (3000, 1))}, "port.st")
     np.save("head.npy", head)
-    p, q = (log_softmax(side.astype(float) @ head.T.astype(float), -1) for side in (golden, port))
-    return np.tile((np.exp(p) * (p - q)).sum(-1), 3000)
+    logits = (side.astype(float) @ head.T.astype(float) for side in (golden, port))
+    return np.tile(reference_kl(*logits), 3000)
 
 
 @pytest.mark.parametrize(
@@ -70,7 +69,7 @@ def test_auto_finishes_on_the_cpu_and_cuda_does_not(heavy_product, switch, value
     document = report(*arguments, **options)
     [warning] = document["warnings"]
     assert document["device"] == "cpu" and "the CPU was used" in warning and reason in warning
-    np.testing.assert_allclose(document["cases"][0]["kl"]["per_token"], heavy_product, 1e-2)
+    np.testing.assert_allclose(document["cases"][0]["kl"]["per_token"], heavy_product, 1e-3)
     assert reason in refusal(*arguments, "--device=cuda", **options)
 
 
