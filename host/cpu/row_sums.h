@@ -8,6 +8,7 @@
  * and again if its own sums show that this was not enough. */
 typedef enum sum_method {
     SUM_NEAR,   /* every |d| is within POLYNOMIAL_RANGE */
+    SUM_MIDDLE, /* or within MIDDLE_RANGE; only the quick pass has a loop for this */
     SUM_FAR,    /* any d, as long as the rounding of b - a does not matter */
     SUM_GENERAL /* keeps that rounding error, and copes with gaps and with w underflowing */
 } sum_method;
@@ -83,7 +84,7 @@ static inline tile_sums sum_tile(sum_method method, const row_tile *tile, const 
                                  const lookahead ahead[2]) {
     if (method == SUM_NEAR)
         return sum_tile_as(SUM_NEAR, false, tile, state, ahead);
-    if (method == SUM_FAR)
+    if (method != SUM_GENERAL)
         return sum_tile_as(SUM_FAR, false, tile, state, ahead);
     if (tile->has_gaps)
         return sum_tile_as(SUM_GENERAL, true, tile, state, ahead);
@@ -105,7 +106,9 @@ static inline sum_method method_needed(const tile_sums *sums, vec min_delta, vec
         return SUM_GENERAL;
     const vec middle = vec_set((float)centre);
     const vec reach = vec_max(max_delta - middle, middle - min_delta);
-    return vec_any(vec_greater(reach, vec_set(POLYNOMIAL_RANGE))) ? SUM_FAR : SUM_NEAR;
+    if (!vec_any(vec_greater(reach, vec_set(POLYNOMIAL_RANGE))))
+        return SUM_NEAR;
+    return vec_any(vec_greater(reach, vec_set(MIDDLE_RANGE))) ? SUM_FAR : SUM_MIDDLE;
 }
 
 #endif

@@ -67,6 +67,12 @@ static inline vec vec_min(vec candidate, vec kept) {
     return _mm512_min_ps(candidate, kept);
 }
 
+/* See vector_math.h. The mode takes the smaller magnitude and clears its sign. */
+#define HAS_VEC_LEAST_MAGNITUDE
+static inline vec vec_least_magnitude(vec kept, vec candidate) {
+    return _mm512_range_ps(kept, candidate, 0xa);
+}
+
 /* Only this instruction set has the next two, which shorten exp(). */
 #define HAS_VEC_SCALE
 

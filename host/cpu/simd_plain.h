@@ -36,6 +36,8 @@ static inline void vec_store(float *values, vec a) {
     memcpy(values, &a, sizeof a);
 }
 
+#define HAS_FUSED_FMA false
+
 /* a * b + c, fused only where that is fast. */
 static inline vec vec_fma(vec a, vec b, vec c) {
     return a * b + c;

@@ -16,6 +16,14 @@
 /* Up to this |x|, the polynomials below need no range reduction. It is just under ln(2) / 2. */
 #define POLYNOMIAL_RANGE 0.34F
 
+/* And up to this one, the longer series for g. It covers most bfloat16 ports of trained models. */
+#define MIDDLE_RANGE 1.25F
+
+/* Whether vec_fma() rounds only once. */
+#ifndef HAS_FUSED_FMA
+#define HAS_FUSED_FMA true
+#endif
+
 SPECIALISED vec vec_load_as(lc_dtype dtype, const void *values, int64_t index) {
     if (dtype == LC_DTYPE_F32)
         return vec_load((const float *)values + index);
@@ -32,6 +40,13 @@ static inline vec vec_abs(vec a) {
 #ifndef HAS_VEC_QUIET_EXTREMES
 #define vec_quiet_max vec_max
 #define vec_quiet_min vec_min
+#endif
+
+/* The smaller of `kept`, which is not negative, and |candidate|. Where that is NaN, either. */
+#ifndef HAS_VEC_LEAST_MAGNITUDE
+static inline vec vec_least_magnitude(vec kept, vec candidate) {
+    return vec_quiet_min(kept, vec_abs(candidate));
+}
 #endif
 
 static inline bool vec_any(vec_mask mask) {
@@ -90,13 +105,19 @@ static inline vec vec_quartic(vec x, const float coefficients[5]) {
     return sum;
 }
 
+#ifdef HAS_VEC_SCALE
+static inline vec vec_exp2(vec exponent) {
+    static const float exp2m1_over_x[] = {0x1.62e4bap-1F, 0x1.ebdb56p-3F, 0x1.c91ce6p-5F,
+                                          0x1.277852p-7F, 0x1.e97502p-10F};
+    const vec fraction = vec_fraction(exponent);
+    return vec_scale(vec_fma(vec_quartic(fraction, exp2m1_over_x), fraction, vec_set(1)), exponent);
+}
+#endif
+
 /* Valid for |x| <= 87, and exactly 1 at 0. */
 static inline vec vec_exp(vec x) {
 #ifdef HAS_VEC_SCALE
-    static const float exp2m1_over_x[] = {0x1.62e4bap-1F, 0x1.ebdb56p-3F, 0x1.c91ce6p-5F,
-                                          0x1.277852p-7F, 0x1.e97502p-10F};
-    const vec exponent = x * vec_set(LOG2_E), fraction = vec_fraction(exponent);
-    return vec_scale(vec_fma(vec_quartic(fraction, exp2m1_over_x), fraction, vec_set(1)), exponent);
+    return vec_exp2(x * vec_set(LOG2_E));
 #else
     static const float expm1_over_x[] = {0x1.fffff6p-1F, 0x1.fffdc2p-2F, 0x1.555a70p-3F,
                                          0x1.573b4ap-5F, 0x1.0fa77cp-7F};
@@ -105,11 +126,39 @@ static inline vec vec_exp(vec x) {
 #endif
 }
 
-/* g(x) = exp(x) - 1 - x for |x| <= ln(2) / 2, to full relative precision. */
-static inline vec vec_small_exp_excess(vec x) {
+/* exp(x) / 2^power, for a whole `power` below 2^21 and a result that is a normal number. Only a
+ * fused product keeps the digits of a large x. */
+static inline vec vec_exp_over_power(vec x, float power) {
+#ifdef HAS_VEC_SCALE
+    return vec_exp2(vec_fma(x, vec_set(LOG2_E), vec_set(-power)));
+#else
+    static const float exp2m1_over_x[] = {0x1.62e42ap-1F, 0x1.ebf9b8p-3F, 0x1.c6b75ap-5F,
+                                          0x1.3ceb6ap-7F, 0x1.5bb92ap-10F};
+    const vec rounder = vec_set(0x1.8p23F - power); /* as in vec_reduce_exponent() */
+    const vec biased = vec_fma(x, vec_set(LOG2_E), rounder);
+    const vec rest = vec_fma(x, vec_set(LOG2_E), rounder - biased);
+    const vec mantissa = vec_fma(vec_quartic(rest, exp2m1_over_x), rest, vec_set(1));
+    return (vec)((vec_words)mantissa + ((vec_words)biased << 23));
+#endif
+}
+
+/* g(x) / x^2, where g(x) = exp(x) - 1 - x, for |x| <= ln(2) / 2, to full relative precision. */
+static inline vec vec_near_series(vec x) {
     static const float excess_over_square[] = {0x1.0p-1F, 0x1.5554dcp-3F, 0x1.5555bap-5F,
                                                0x1.120b9cp-7F, 0x1.6c6a1cp-10F};
-    return x * x * vec_quartic(x, excess_over_square);
+    return vec_quartic(x, excess_over_square);
+}
+
+/* The same within MIDDLE_RANGE, good to 5e-7. */
+static inline vec vec_middle_series(vec x) {
+    static const float from_third[] = {0x1.555478p-5F, 0x1.10e226p-7F, 0x1.6c36e0p-10F,
+                                       0x1.afc084p-13F, 0x1.a4acbep-16F};
+    const vec from_second = vec_fma(vec_quartic(x, from_third), x, vec_set(0x1.5555dap-3F));
+    return vec_fma(from_second, x, vec_set(0.5F));
+}
+
+static inline vec vec_small_exp_excess(vec x) {
+    return x * x * vec_near_series(x);
 }
 
 /* g(x) for |x| <= 87, as power * (1 + rest + g(rest)) - 1 - x. Where power is 1, the terms of
