@@ -24,9 +24,9 @@ if(SKBUILD)
 endif()
 
 include(cmake/Install.cmake)
-add_subdirectory(bench)
 
 if(LC_TESTS AND CMOCKA_FOUND)
     enable_testing()
     add_subdirectory(tests)
 endif()
+add_subdirectory(bench) # after the tests, whose emulator it uses

@@ -3,6 +3,6 @@ add_library(bench_read_limit MODULE read_limit.c)
 target_link_libraries(bench_read_limit PRIVATE OpenMP::OpenMP_C)
 add_executable(bench_measure measure.c)
 
-if(LC_HAVE_CUDA AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/gpu/CMakeLists.txt)
+if(LC_HAVE_CUDA)
     add_subdirectory(gpu)
 endif()

@@ -15,6 +15,4 @@ lc_add_gpu_benchmark(scan)
 lc_add_gpu_benchmark(diff)
 lc_add_gpu_benchmark(projection lc_host)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/sweep/CMakeLists.txt)
-    add_subdirectory(sweep)
-endif()
+add_subdirectory(sweep)

@@ -63,20 +63,26 @@ inline lc_status measure_against_copy(const ReadBenchmark &benchmark, Shape shap
 }
 
 /* The whole of main(). A float32 golden with a bfloat16 port is the usual comparison. */
-inline int run_against_copy(const ReadBenchmark &benchmark, int argc, char **argv) {
+template <class Measure>
+int run_type_pairs(const char *name, int argc, char **argv, Measure measure) {
     Shape shape;
     if (argc != 1 &&
         !(argc == 3 && parse_size(argv[1], &shape.rows) && parse_size(argv[2], &shape.columns))) {
-        fprintf(stderr, "usage: bench_gpu_%s [ROWS COLUMNS]\n", benchmark.name);
+        fprintf(stderr, "usage: bench_gpu_%s [ROWS COLUMNS]\n", name);
         return 2;
     }
     const std::initializer_list<Types> cases = {{LC_DTYPE_F32, LC_DTYPE_F32},
                                                 {LC_DTYPE_BF16, LC_DTYPE_BF16},
                                                 {LC_DTYPE_F32, LC_DTYPE_BF16}};
     return run_cases(std::to_string(shape.rows) + " x " + std::to_string(shape.columns), cases,
-                     [&](Types types, lc_error *error) {
-                         return measure_against_copy(benchmark, shape, types, error);
-                     });
+                     [&](Types types, lc_error *error) { return measure(shape, types, error); });
+}
+
+inline int run_against_copy(const ReadBenchmark &benchmark, int argc, char **argv) {
+    return run_type_pairs(benchmark.name, argc, argv,
+                          [&](Shape shape, Types types, lc_error *error) {
+                              return measure_against_copy(benchmark, shape, types, error);
+                          });
 }
 
 #endif

@@ -55,24 +55,24 @@ inline lc_status make_logits(lc_dtype golden_dtype, lc_dtype port_dtype, Shape s
     return upload(values, port_dtype, shape, port, error);
 }
 
-inline lc_status make_logits(lc_dtype dtype, Shape shape, Matrix &golden, Matrix &port,
-                             lc_error *error) {
-    return make_logits(dtype, dtype, shape, golden, port, error);
+/* Of the distinct rows. */
+inline std::vector<long double> exact_kls(const Matrix &golden, const Matrix &port, Shape shape) {
+    std::vector<long double> kls(lc_min(distinct_rows, shape.rows));
+    for (size_t row = 0; row < kls.size(); row++)
+        kls[row] = lc_reference_kl(&golden.exact[row * shape.columns],
+                                   &port.exact[row * shape.columns], shape.columns);
+    return kls;
 }
 
 /* A hard row fails too, as the time to redo it on the host is not in the figure. */
-inline lc_status verify(const std::vector<lc_row_state> &states, const Matrix &golden,
-                        const Matrix &port, Shape shape, lc_error *error) {
-    for (int64_t first = 0; first < lc_min(distinct_rows, shape.rows); first++) {
-        const int64_t start = first * shape.columns;
-        const long double exact =
-            lc_reference_kl(&golden.exact[start], &port.exact[start], shape.columns);
-        for (int64_t row = first; row < shape.rows; row += distinct_rows) {
-            double kl = NAN;
-            if (!lc_row_state_kl(&states[row], &kl) || !lc_meets_contract(kl, exact))
-                return lc_fail(error, LC_ERROR_DEVICE, "row %lld is hard or wrong: KL %g, not %Lg",
-                               static_cast<long long>(row), kl, exact);
-        }
+inline lc_status verify(const std::vector<lc_row_state> &states,
+                        const std::vector<long double> &exact, lc_error *error) {
+    for (size_t row = 0; row < states.size(); row++) {
+        double kl = NAN;
+        const long double want = exact[row % distinct_rows];
+        if (!lc_row_state_kl(&states[row], &kl) || !lc_meets_contract(kl, want))
+            return lc_fail(error, LC_ERROR_DEVICE, "row %zu is hard or wrong: KL %g, not %Lg", row,
+                           kl, want);
     }
     return LC_OK;
 }

@@ -23,7 +23,7 @@ lc_status time_scan(lc_backend *backend, const Sides &sides, double *seconds, lc
     std::vector<lc_row_state> states(shape.rows);
     const auto scan = [&] { return backend->scan_rows(backend, &job, states.data(), error); };
     LC_TRY(median_seconds(scan, seconds, error));
-    return verify(states, sides.golden, sides.port, shape, error);
+    return verify(states, exact_kls(sides.golden, sides.port, shape), error);
 }
 
 } // namespace

@@ -18,6 +18,14 @@ def test_a_program_passes_its_own_check_and_claims_no_aim(name, sizes, cases):
     assert ": met" not in output and "MISSED" not in output
 
 
+@pytest.mark.skipif(not EMULATED.exists(), reason="built without CUDA")
+def test_the_sweep_verifies_every_variant_and_prints_the_best_of_each_type():
+    lines = output_of(BUILD / "bench/gpu/bench_gpu_sweep_emulated", "3", "25001").splitlines()
+    assert sum(line.startswith(" ") for line in lines) == 3 * 20
+    best = [line.split(None, 1)[1] for line in lines if line.startswith("best")]
+    assert len(best) == 3 and all(sum(each in line for line in lines) >= 2 for each in best)
+
+
 def test_the_python_benchmarks_do_so_too():
     runs = {
         "against_torch": "--rows 3 --columns 600",

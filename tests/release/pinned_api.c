@@ -219,6 +219,12 @@ FUNCTION(lc_status, lc_save, const char *, const lc_array *, size_t, const char 
 FUNCTION(lc_status, lc_open, lc_context **, const lc_options *, lc_error *);
 FUNCTION(void, lc_close, lc_context **);
 FUNCTION(void, lc_free, void *);
+FUNCTION(lc_status, lc_count_gpus, int *, lc_error *);
+FUNCTION(void, lc_add_cuda_versions, lc_error *);
+FUNCTION(lc_status, lc_comparison_add_warning, lc_comparison *, const char *, lc_error *);
+FUNCTION(lc_status, lc_tensor_comparison_add_warning, lc_tensor_comparison *, const char *,
+         lc_error *);
+FUNCTION(lc_status, lc_diagnosis_add_warning, lc_diagnosis *, const char *, lc_error *);
 FUNCTION(const char *, lc_version, void);
 FUNCTION(lc_status, lc_compare, lc_context *, const lc_logits *, const lc_logits *,
          const lc_compare_options *, lc_comparison **, lc_error *);
