@@ -1,6 +1,6 @@
 #include "cli/commands.h"
-#include "golden/file.h"
-#include "golden/output.h"
+#include "golden/io/file.h"
+#include "golden/io/output.h"
 #include "host/report/inspect_report.h"
 
 static lc_status run(cli_invocation *call, lc_dump **dump) {

@@ -6,7 +6,7 @@
 #include "core/memory.h"
 #include "core/text.h"
 #include "golden/integer_list.h"
-#include "golden/output.h"
+#include "golden/io/output.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -1,7 +1,7 @@
 #include "cli/output_checks.h"
 
-#include "golden/file.h"
-#include "golden/output.h"
+#include "golden/io/file.h"
+#include "golden/io/output.h"
 
 #include <limits.h>
 #include <stdio.h>

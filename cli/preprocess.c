@@ -1,6 +1,6 @@
 #include "cli/commands.h"
-#include "golden/file.h"
 #include "golden/integer_list.h"
+#include "golden/io/file.h"
 #include "host/preprocess/image_input.h"
 #include "host/preprocess/preview.h"
 #include "host/report/preprocess_report.h"

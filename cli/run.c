@@ -3,7 +3,7 @@
 #include "cli/commands.h"
 #include "cli/suite_outputs.h"
 #include "core/decimal.h"
-#include "golden/json_document.h"
+#include "golden/json/json_document.h"
 #include "host/report/json.h"
 #include "host/suite/members.h"
 #include "preprocess/preset.h"

@@ -1,7 +1,7 @@
 #include "cli/suite_outputs.h"
 
 #include "cli/output_checks.h"
-#include "golden/output.h"
+#include "golden/io/output.h"
 #include "host/report/suite_report.h"
 #include "host/suite/members.h"
 #include "host/suite/records.h"

@@ -4,23 +4,25 @@ add_library(lc_golden STATIC
     archive/strided_source.c
     archive/zip.c
     archive/zip_reader.c
-    binary_source.c
     cases.c
     dump.c
-    file.c
     folder.c
     folder_listing.c
     formats.c
     integer_list.c
-    json_array_index.c
-    json_array_source.c
-    json_cursor.c
-    json_document.c
-    jsonl.c
+    io/binary_source.c
+    io/file.c
+    io/mapping.c
+    io/output.c
+    json/json_array_index.c
+    json/json_array_source.c
+    json/json_cursor.c
+    json/json_document.c
+    json/jsonl.c
+    json/tokenizer.c
+    json/vllm_reply.c
     llama_base.c
-    mapping.c
     npy.c
-    output.c
     pickle/globals.c
     pickle/machine.c
     pickle/numbers.c
@@ -34,6 +36,5 @@ add_library(lc_golden STATIC
     safetensors/header.c
     safetensors/read.c
     safetensors/write.c
-    tokenizer.c
-    vllm_reply.c)
-target_link_libraries(lc_golden PUBLIC lc_core PkgConfig::CJSON PkgConfig::ZLIB Threads::Threads)
+    yaml_document.c)
+target_link_libraries(lc_golden PUBLIC lc_core PkgConfig::CJSON PkgConfig::YAML PkgConfig::ZLIB Threads::Threads)

@@ -1,7 +1,7 @@
 #include "golden/dump.h"
 
 #include "golden/folder.h"
-#include "golden/mapping.h"
+#include "golden/io/mapping.h"
 #include "golden/raw.h"
 #include "golden/reader.h"
 

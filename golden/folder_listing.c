@@ -1,8 +1,8 @@
 #include "golden/folder_listing.h"
 
 #include "core/decimal.h"
-#include "golden/file.h"
-#include "golden/json_document.h"
+#include "golden/io/file.h"
+#include "golden/json/json_document.h"
 
 #include <dirent.h>
 #include <errno.h>

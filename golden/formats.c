@@ -1,5 +1,5 @@
 /* Tells a file's format from its first bytes. */
-#include "golden/json_document.h"
+#include "golden/json/json_document.h"
 #include "golden/reader.h"
 
 #include <inttypes.h>

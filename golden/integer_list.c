@@ -1,7 +1,7 @@
 #include "golden/integer_list.h"
 
 #include "core/decimal.h"
-#include "golden/json_document.h"
+#include "golden/json/json_document.h"
 #include "golden/reader.h"
 
 #include <stdlib.h>

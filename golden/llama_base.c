@@ -1,6 +1,6 @@
 /* The file of llama.cpp's --kl-divergence-base: a header, all tokens, and for the second half of
  * each chunk rows of log-probabilities in 16 bits. */
-#include "golden/binary_source.h"
+#include "golden/io/binary_source.h"
 #include "golden/reader.h"
 
 #include <inttypes.h>

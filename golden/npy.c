@@ -2,8 +2,8 @@
 #include "golden/npy.h"
 #include "core/decimal.h"
 #include "core/dtype.h"
-#include "golden/json_document.h"
-#include "golden/output.h"
+#include "golden/io/output.h"
+#include "golden/json/json_document.h"
 #include "golden/reader.h"
 #include "golden/write.h"
 

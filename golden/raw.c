@@ -1,8 +1,8 @@
 #include "golden/raw.h"
 
 #include "core/dtype.h"
-#include "golden/binary_source.h"
-#include "golden/json_document.h"
+#include "golden/io/binary_source.h"
+#include "golden/json/json_document.h"
 
 #include <inttypes.h>
 #include <limits.h>

@@ -4,7 +4,7 @@
 #define LC_GOLDEN_READER_H
 
 #include "golden/dump.h"
-#include "golden/file.h"
+#include "golden/io/file.h"
 
 /* The first bytes of a file. */
 typedef struct lc_file_head {

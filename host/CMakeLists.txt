@@ -26,8 +26,6 @@ add_library(lc_host STATIC
     context.c
     demo/scene.c
     demo/synthetic.c
-    inspect/convert.c
-    inspect/inspect.c
     diagnose/activation_causes.c
     diagnose/activations.c
     diagnose/deepstack.c
@@ -38,12 +36,23 @@ add_library(lc_host STATIC
     diagnose/logits.c
     diagnose/norm_epsilon.c
     diagnose/padding.c
+    diagnose/pixels/gap.c
+    diagnose/pixels/judge.c
+    diagnose/pixels/moves.c
+    diagnose/pixels/pixels.c
+    diagnose/pixels/recipes.c
+    diagnose/pixels/replay.c
+    diagnose/pixels/sharpness.c
+    diagnose/pixels/side.c
+    diagnose/pixels/tones.c
     diagnose/position_inputs.c
     diagnose/positions.c
     diagnose/result.c
     diagnose/row_errors.c
     diagnose/row_patterns.c
     diagnose/tokens.c
+    inspect/convert.c
+    inspect/inspect.c
     json_precision.c
     load_save.c
     model/guess.c
@@ -65,18 +74,56 @@ add_library(lc_host STATIC
     report/compare_json.c
     report/compare_report.c
     report/compare_text.c
-    report/inspect_report.c
     report/diagnose_report.c
+    report/html/chart.c
+    report/html/compare_page.c
+    report/html/elements.c
+    report/html/kl_chart.c
+    report/html/kl_maps.c
+    report/html/markup.c
+    report/html/pixel_views.c
+    report/html/steps.c
+    report/html/tables.c
+    report/html/thumbnail.c
+    report/html/verdict.c
+    report/html/visuals.c
+    report/inspect_report.c
     report/json.c
     report/per_token_file.c
     report/preprocess_report.c
     report/renderers.c
     report/selftest_report.c
+    report/suite/junit.c
+    report/suite/markdown.c
+    report/suite/page.c
+    report/suite/phrases.c
+    report/suite/renderers.c
+    report/suite/summary.c
+    report/suite/trends.c
     report/tensors_json.c
     report/tensors_text.c
     report/terminal.c
     selftest/known_rows.c
     selftest/selftest.c
+    suite/case_log.c
+    suite/case_reader.c
+    suite/check.c
+    suite/hardware.c
+    suite/members.c
+    suite/merge.c
+    suite/outcome.c
+    suite/placeholders.c
+    suite/port_command.c
+    suite/process.c
+    suite/records.c
+    suite/regression.c
+    suite/remote.c
+    suite/run.c
+    suite/selection.c
+    suite/statistics.c
+    suite/suite.c
+    suite/verdict.c
+    suite/writers.c
     tensors/judge.c
     tensors/keyed.c
     tensors/mistakes.c
@@ -85,13 +132,8 @@ add_library(lc_host STATIC
     tensors/result.c
     tensors/rules.c
     tensors/tensors.c
-    tensors/top_k_indices.c
-    yaml_document.c)
-add_subdirectory(diagnose/pixels)
-add_subdirectory(report/html)
-add_subdirectory(report/suite)
-add_subdirectory(suite)
-target_link_libraries(lc_host PUBLIC PkgConfig::YAML lc_cpu lc_preprocess lc_golden OpenMP::OpenMP_C)
+    tensors/top_k_indices.c)
+target_link_libraries(lc_host PUBLIC lc_cpu lc_preprocess lc_golden OpenMP::OpenMP_C)
 set_source_files_properties(context.c PROPERTIES
                             COMPILE_DEFINITIONS LC_VERSION_TEXT="${PROJECT_VERSION}")
 

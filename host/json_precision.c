@@ -2,7 +2,7 @@
 
 #include "core/dtype.h"
 #include "core/error.h"
-#include "golden/json_array.h"
+#include "golden/json/json_array.h"
 #include "host/parallel_read.h"
 
 #include <stdlib.h>

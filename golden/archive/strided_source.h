@@ -3,7 +3,7 @@
 #define LC_GOLDEN_ARCHIVE_STRIDED_SOURCE_H
 
 #include "core/tensor.h"
-#include "golden/binary_source.h"
+#include "golden/io/binary_source.h"
 
 typedef struct lc_strided_layout {
     lc_binary_layout origin;      /* of element 0 */

@@ -1,6 +1,6 @@
 /* Python lists of numbers, which can be as long as any array. */
 #include "core/dtype.h"
-#include "golden/binary_source.h"
+#include "golden/io/binary_source.h"
 #include "golden/pickle/stages.h"
 
 #include <math.h>

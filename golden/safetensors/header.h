@@ -3,7 +3,7 @@
 #ifndef LC_GOLDEN_SAFETENSORS_HEADER_H
 #define LC_GOLDEN_SAFETENSORS_HEADER_H
 
-#include "golden/json_document.h"
+#include "golden/json/json_document.h"
 
 #define LC_SAFETENSORS_LENGTH_BYTES 8
 #define LC_SAFETENSORS_METADATA_KEY "__metadata__"

@@ -1,7 +1,7 @@
 #include "core/decimal.h"
 #include "core/dtype.h"
-#include "golden/binary_source.h"
 #include "golden/cases.h"
+#include "golden/io/binary_source.h"
 #include "golden/reader.h"
 #include "golden/safetensors/header.h"
 #include "golden/write.h"

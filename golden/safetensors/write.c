@@ -2,7 +2,7 @@
 
 #include "core/decimal.h"
 #include "core/dtype.h"
-#include "golden/output.h"
+#include "golden/io/output.h"
 #include "golden/safetensors/header.h"
 
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #define LC_HOST_COMPARE_RESULT_H
 
 #include "core/text.h"
-#include "golden/tokenizer.h"
+#include "golden/json/tokenizer.h"
 #include "host/compare/measure.h"
 
 #include <logitcheck/compare.h>

@@ -1,6 +1,6 @@
 #include "host/diagnose/kl.h"
 
-#include "golden/file.h"
+#include "golden/io/file.h"
 
 #include <stdlib.h>
 

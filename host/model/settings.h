@@ -3,7 +3,7 @@
 #ifndef LC_HOST_MODEL_SETTINGS_H
 #define LC_HOST_MODEL_SETTINGS_H
 
-#include "golden/json_document.h"
+#include "golden/json/json_document.h"
 
 #include <limits.h>
 

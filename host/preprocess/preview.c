@@ -1,6 +1,6 @@
 #include "host/preprocess/preview.h"
 
-#include "golden/output.h"
+#include "golden/io/output.h"
 #include "host/model/model.h"
 #include "preprocess/codec/png_writer.h"
 

@@ -2,7 +2,7 @@
  * with unread rows. */
 #include "core/decimal.h"
 #include "core/dtype.h"
-#include "golden/output.h"
+#include "golden/io/output.h"
 #include "golden/write.h"
 #include "host/compare/per_token.h"
 #include "host/report/compare_report.h"

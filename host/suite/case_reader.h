@@ -2,8 +2,8 @@
 #ifndef LC_HOST_SUITE_CASE_READER_H
 #define LC_HOST_SUITE_CASE_READER_H
 
+#include "golden/yaml_document.h"
 #include "host/suite/suite.h"
-#include "host/yaml_document.h"
 
 #define LC_MAX_MATRIX_AXES 8
 

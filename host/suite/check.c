@@ -1,7 +1,7 @@
 #include "host/suite/check.h"
 
-#include "golden/file.h"
-#include "golden/json_document.h"
+#include "golden/io/file.h"
+#include "golden/json/json_document.h"
 #include "host/suite/process.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "host/suite/merge.h"
 
 #include "core/memory.h"
-#include "golden/json_document.h"
+#include "golden/json/json_document.h"
 #include "host/suite/outcome.h"
 #include "host/suite/verdict.h"
 

@@ -1,8 +1,8 @@
 #include "host/suite/port_command.h"
 
 #include "core/memory.h"
-#include "golden/file.h"
-#include "golden/json_document.h"
+#include "golden/io/file.h"
+#include "golden/json/json_document.h"
 #include "host/suite/process.h"
 #include "host/suite/remote.h"
 #include "host/suite/writers.h"

@@ -1,7 +1,7 @@
 #include "host/suite/records.h"
 
-#include "golden/json_document.h"
-#include "golden/output.h"
+#include "golden/io/output.h"
+#include "golden/json/json_document.h"
 #include "host/suite/outcome.h"
 
 #include <errno.h>

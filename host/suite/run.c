@@ -1,7 +1,7 @@
 #include "host/suite/run.h"
 
 #include "core/memory.h"
-#include "golden/json_document.h"
+#include "golden/json/json_document.h"
 #include "host/suite/case_log.h"
 #include "host/suite/check.h"
 #include "host/suite/port_command.h"

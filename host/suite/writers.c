@@ -1,8 +1,8 @@
 #include "host/suite/writers.h"
 
 #include "core/memory.h"
-#include "golden/file.h"
 #include "golden/folder_listing.h"
+#include "golden/io/file.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Runs a tensor comparison: pairs the keys, gives each pair its rule, and judges it. */
 #include "core/dtype.h"
-#include "golden/json_array.h"
+#include "golden/json/json_array.h"
 #include "golden/reader.h"
 #include "host/json_precision.h"
 #include "host/tensors/mistakes.h"

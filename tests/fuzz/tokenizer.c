@@ -1,5 +1,5 @@
 /* tokenizer.json. Every token's bytes can be read, and come from no more text than the file has. */
-#include "golden/tokenizer.h"
+#include "golden/json/tokenizer.h"
 
 #include "tests/fuzz/fuzz.h"
 

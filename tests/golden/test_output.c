@@ -1,4 +1,4 @@
-#include "golden/output.h"
+#include "golden/io/output.h"
 #include "tests/golden/fixture.h"
 
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* Token lists, JSON documents and tokenizers. */
 #include "golden/integer_list.h"
-#include "golden/json_document.h"
-#include "golden/tokenizer.h"
+#include "golden/json/json_document.h"
+#include "golden/json/tokenizer.h"
 #include "tests/golden/fixture.h"
 
 static void reads_token_lists(void **state) {

@@ -1,6 +1,6 @@
 #include "host/report/compare_page.h"
 
-#include "golden/output.h"
+#include "golden/io/output.h"
 #include "host/compare/summary.h"
 #include "host/report/html/sections.h"
 

@@ -1,6 +1,6 @@
 #include "host/report/html/visuals.h"
 
-#include "golden/file.h"
+#include "golden/io/file.h"
 #include "host/model/guess.h"
 #include "host/model/model.h"
 #include "host/preprocess/dump_prompt.h"

@@ -1,9 +1,9 @@
-#include "host/yaml_document.h"
+#include "golden/yaml_document.h"
 
 #include "core/decimal.h"
 #include "core/memory.h"
 #include "core/text.h"
-#include "golden/file.h"
+#include "golden/io/file.h"
 
 #include <math.h>
 #include <stdarg.h>

@@ -4,11 +4,11 @@
  * However the lists nest, exactly one comma separates two neighbouring elements, so counting
  * commas from a mark finds any element. The index checks brackets and lengths; a read checks the
  * numbers that it returns. */
-#ifndef LC_GOLDEN_JSON_ARRAY_H
-#define LC_GOLDEN_JSON_ARRAY_H
+#ifndef LC_GOLDEN_JSON_JSON_ARRAY_H
+#define LC_GOLDEN_JSON_JSON_ARRAY_H
 
 #include "core/tensor.h"
-#include "golden/json_cursor.h"
+#include "golden/json/json_cursor.h"
 
 /* Before `element` and after the comma that leads to it. */
 typedef struct lc_json_mark {

@@ -1,7 +1,7 @@
 /* Small JSON documents, such as headers and model configs, as cJSON trees. Number arrays of
  * any size go through golden/dump.h instead. */
-#ifndef LC_GOLDEN_JSON_DOCUMENT_H
-#define LC_GOLDEN_JSON_DOCUMENT_H
+#ifndef LC_GOLDEN_JSON_JSON_DOCUMENT_H
+#define LC_GOLDEN_JSON_JSON_DOCUMENT_H
 
 #include <logitcheck/base.h>
 

@@ -1,9 +1,9 @@
 /* A source whose elements lie back to back in a file. */
-#ifndef LC_GOLDEN_BINARY_SOURCE_H
-#define LC_GOLDEN_BINARY_SOURCE_H
+#ifndef LC_GOLDEN_IO_BINARY_SOURCE_H
+#define LC_GOLDEN_IO_BINARY_SOURCE_H
 
 #include "core/source.h"
-#include "golden/file.h"
+#include "golden/io/file.h"
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "The file formats are read and written for little-endian machines only."

@@ -1,6 +1,6 @@
 /* Writes a file whole or not at all: to a temporary beside it, renamed on success. */
-#ifndef LC_GOLDEN_OUTPUT_H
-#define LC_GOLDEN_OUTPUT_H
+#ifndef LC_GOLDEN_IO_OUTPUT_H
+#define LC_GOLDEN_IO_OUTPUT_H
 
 #include "core/tensor.h"
 

@@ -1,6 +1,6 @@
 /* A read-only mapping of a whole file, of which only the ranges in use stay resident. */
-#ifndef LC_GOLDEN_MAPPING_H
-#define LC_GOLDEN_MAPPING_H
+#ifndef LC_GOLDEN_IO_MAPPING_H
+#define LC_GOLDEN_IO_MAPPING_H
 
 #include <logitcheck/base.h>
 

@@ -1,7 +1,7 @@
 #include "core/decimal.h"
 #include "core/dtype.h"
-#include "golden/json_array.h"
-#include "golden/json_document.h"
+#include "golden/json/json_array.h"
+#include "golden/json/json_document.h"
 
 #include <inttypes.h>
 #include <math.h>

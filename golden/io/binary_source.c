@@ -1,8 +1,8 @@
-#include "golden/binary_source.h"
+#include "golden/io/binary_source.h"
 
 #include "core/dtype.h"
 #include "core/error.h"
-#include "golden/mapping.h"
+#include "golden/io/mapping.h"
 
 #include <stdlib.h>
 

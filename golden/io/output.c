@@ -1,8 +1,8 @@
-#include "golden/output.h"
+#include "golden/io/output.h"
 
 #include "core/dtype.h"
 #include "core/error.h"
-#include "golden/file.h"
+#include "golden/io/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

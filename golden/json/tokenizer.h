@@ -1,6 +1,6 @@
 /* The text of each token id, from a Hugging Face tokenizer.json. */
-#ifndef LC_GOLDEN_TOKENIZER_H
-#define LC_GOLDEN_TOKENIZER_H
+#ifndef LC_GOLDEN_JSON_TOKENIZER_H
+#define LC_GOLDEN_JSON_TOKENIZER_H
 
 #include <logitcheck/base.h>
 

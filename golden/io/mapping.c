@@ -1,6 +1,6 @@
 /* Residency is tracked in chunks of one page table. A fault may map any neighbour within that
  * span, so letting go of smaller ranges would leave pages behind, in proportion to the file. */
-#include "golden/mapping.h"
+#include "golden/io/mapping.h"
 
 #include "core/memory.h"
 

@@ -1,7 +1,7 @@
 /* An input file that can be read at any offset, from any thread. Messages leave out the path:
  * callers add it once, on the way up. */
-#ifndef LC_GOLDEN_FILE_H
-#define LC_GOLDEN_FILE_H
+#ifndef LC_GOLDEN_IO_FILE_H
+#define LC_GOLDEN_IO_FILE_H
 
 #include <logitcheck/base.h>
 

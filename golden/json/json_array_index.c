@@ -1,5 +1,5 @@
-#include "golden/json_array.h"
-#include "golden/json_document.h"
+#include "golden/json/json_array.h"
+#include "golden/json/json_document.h"
 #include "golden/reader.h"
 
 #include <inttypes.h>

@@ -1,9 +1,9 @@
 /* Walks once through a JSON file of any size, holding only a small buffer of it. */
-#ifndef LC_GOLDEN_JSON_CURSOR_H
-#define LC_GOLDEN_JSON_CURSOR_H
+#ifndef LC_GOLDEN_JSON_JSON_CURSOR_H
+#define LC_GOLDEN_JSON_JSON_CURSOR_H
 
 #include "core/error.h"
-#include "golden/file.h"
+#include "golden/io/file.h"
 
 #define LC_JSON_END (-1)
 

@@ -1,8 +1,8 @@
-#include "golden/json_cursor.h"
+#include "golden/json/json_cursor.h"
 
 #include "core/memory.h"
 #include "core/text.h"
-#include "golden/json_document.h"
+#include "golden/json/json_document.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

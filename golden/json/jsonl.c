@@ -1,8 +1,8 @@
 /* MaxText's JSONL. A golden file is one object a prompt. A port file is one list of objects a
  * run, and only the last run is current. Line breaks are plain white space, so that
  * pretty-printed files read the same. */
-#include "golden/json_array.h"
-#include "golden/json_document.h"
+#include "golden/json/json_array.h"
+#include "golden/json/json_document.h"
 #include "golden/reader.h"
 
 #include <stdlib.h>

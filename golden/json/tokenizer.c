@@ -1,8 +1,8 @@
-#include "golden/tokenizer.h"
+#include "golden/json/tokenizer.h"
 
 #include "core/memory.h"
 #include "core/text.h"
-#include "golden/json_document.h"
+#include "golden/json/json_document.h"
 
 #include <ctype.h>
 #include <limits.h>

@@ -1,8 +1,8 @@
-#include "golden/file.h"
+#include "golden/io/file.h"
 
 #include "core/error.h"
 #include "core/memory.h"
-#include "golden/mapping.h"
+#include "golden/io/mapping.h"
 
 #include <errno.h>
 #include <fcntl.h>

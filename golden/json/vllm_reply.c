@@ -2,7 +2,7 @@
  * prompt becomes `tokens` [T], and `top_ids` and `top_logprobs` [T - 1, K], padded with id -1. */
 #include "core/decimal.h"
 #include "core/dtype.h"
-#include "golden/json_document.h"
+#include "golden/json/json_document.h"
 #include "golden/reader.h"
 
 #include <stdlib.h>

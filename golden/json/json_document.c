@@ -1,8 +1,8 @@
-#include "golden/json_document.h"
+#include "golden/json/json_document.h"
 
 #include "core/error.h"
 #include "core/memory.h"
-#include "golden/file.h"
+#include "golden/io/file.h"
 
 #include <ctype.h>
 #include <errno.h>
