@@ -16,6 +16,7 @@ add_subdirectory(golden)
 add_subdirectory(preprocess)
 add_subdirectory(host/cpu)
 add_subdirectory(host)
+add_subdirectory(suite)
 add_subdirectory(cli)
 
 if(SKBUILD)

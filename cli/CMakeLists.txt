@@ -1,11 +1,16 @@
 add_library(lc_commands OBJECT
     compare.c
-    convert.c
     delegate.c
-    demo.c
+    demo/command.c
+    demo/scene.c
+    demo/synthetic.c
     diagnose.c
     flags.c
-    inspect.c
+    inspect/convert.c
+    inspect/convert_command.c
+    inspect/inspect.c
+    inspect/inspect_command.c
+    inspect/inspect_report.c
     invocation.c
     main.c
     merge.c
@@ -13,11 +18,13 @@ add_library(lc_commands OBJECT
     positions.c
     preprocess.c
     run.c
-    selftest.c
+    selftest/command.c
+    selftest/selftest.c
+    selftest/selftest_report.c
     suite_outputs.c
     tensors.c
     terminal.c)
-target_link_libraries(lc_commands PUBLIC lc_host)
+target_link_libraries(lc_commands PUBLIC lc_suite)
 
 add_executable(logitcheck)
 target_link_libraries(logitcheck PRIVATE lc_commands lc_host lc_cuda)

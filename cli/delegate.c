@@ -2,7 +2,7 @@
 
 #include "core/error.h"
 #include "core/memory.h"
-#include "host/suite/remote.h"
+#include "suite/remote.h"
 
 #include <errno.h>
 #include <limits.h>

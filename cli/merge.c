@@ -1,4 +1,4 @@
-#include "host/suite/merge.h"
+#include "suite/merge.h"
 
 #include "cli/commands.h"
 #include "cli/suite_outputs.h"

@@ -1,12 +1,12 @@
-#include "host/suite/run.h"
+#include "suite/run.h"
 
 #include "cli/commands.h"
 #include "cli/suite_outputs.h"
 #include "core/decimal.h"
 #include "golden/json/json_document.h"
 #include "host/report/json.h"
-#include "host/suite/members.h"
 #include "preprocess/preset.h"
+#include "suite/members.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,11 +2,11 @@
 
 #include "cli/output_checks.h"
 #include "golden/io/output.h"
-#include "host/report/suite_report.h"
-#include "host/suite/members.h"
-#include "host/suite/records.h"
-#include "host/suite/remote.h"
-#include "host/suite/verdict.h"
+#include "suite/members.h"
+#include "suite/records.h"
+#include "suite/remote.h"
+#include "suite/report/suite_report.h"
+#include "suite/verdict.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -24,8 +24,6 @@ add_library(lc_host STATIC
     compare/verdict.c
     compare/vision.c
     context.c
-    demo/scene.c
-    demo/synthetic.c
     diagnose/activation_causes.c
     diagnose/activations.c
     diagnose/deepstack.c
@@ -51,8 +49,6 @@ add_library(lc_host STATIC
     diagnose/row_errors.c
     diagnose/row_patterns.c
     diagnose/tokens.c
-    inspect/convert.c
-    inspect/inspect.c
     json_precision.c
     load_save.c
     model/guess.c
@@ -87,43 +83,14 @@ add_library(lc_host STATIC
     report/html/thumbnail.c
     report/html/verdict.c
     report/html/visuals.c
-    report/inspect_report.c
     report/json.c
     report/per_token_file.c
     report/preprocess_report.c
     report/renderers.c
-    report/selftest_report.c
-    report/suite/junit.c
-    report/suite/markdown.c
-    report/suite/page.c
-    report/suite/phrases.c
-    report/suite/renderers.c
-    report/suite/summary.c
-    report/suite/trends.c
     report/tensors_json.c
     report/tensors_text.c
     report/terminal.c
     selftest/known_rows.c
-    selftest/selftest.c
-    suite/case_log.c
-    suite/case_reader.c
-    suite/check.c
-    suite/hardware.c
-    suite/members.c
-    suite/merge.c
-    suite/outcome.c
-    suite/placeholders.c
-    suite/port_command.c
-    suite/process.c
-    suite/records.c
-    suite/regression.c
-    suite/remote.c
-    suite/run.c
-    suite/selection.c
-    suite/statistics.c
-    suite/suite.c
-    suite/verdict.c
-    suite/writers.c
     tensors/judge.c
     tensors/keyed.c
     tensors/mistakes.c

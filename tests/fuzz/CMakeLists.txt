@@ -1,7 +1,7 @@
 option(LC_LIBFUZZER "Link the fuzz targets with clang's libFuzzer, as scripts/fuzz.sh does" OFF)
 
 add_library(lc_fuzz STATIC fuzz.c)
-target_link_libraries(lc_fuzz PUBLIC lc_host lc_cuda)
+target_link_libraries(lc_fuzz PUBLIC lc_suite lc_cuda)
 if(LC_LIBFUZZER)
     target_link_options(lc_fuzz INTERFACE -fsanitize=fuzzer)
 else()

@@ -1,8 +1,8 @@
 /* One file as a baseline, a history and a shard's report. Whatever loads can be rendered. */
-#include "host/suite/records.h"
+#include "suite/records.h"
 
-#include "host/report/suite_report.h"
-#include "host/suite/merge.h"
+#include "suite/merge.h"
+#include "suite/report/suite_report.h"
 #include "tests/fuzz/fuzz.h"
 
 static void render(const cJSON *report, const cJSON *history) {

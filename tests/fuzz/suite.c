@@ -1,5 +1,5 @@
 /* Suite files. Every case that loads has a name and something to do. Nothing is run. */
-#include "host/suite/suite.h"
+#include "suite/suite.h"
 
 #include "tests/fuzz/fuzz.h"
 

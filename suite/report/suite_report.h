@@ -1,0 +1,22 @@
+/* The outputs of `run` and `merge`. A suite's result is its JSON report, a cJSON tree, because
+ * `merge` reads it back; docs/suites.md lists the fields. Such a tree may come from any file, so
+ * the renderers cope with members that are missing or of another type. */
+#ifndef LC_SUITE_REPORT_SUITE_REPORT_H
+#define LC_SUITE_REPORT_SUITE_REPORT_H
+
+#include "host/report/renderers.h"
+
+#include <cJSON.h>
+
+extern const lc_renderers lc_suite_renderers;
+
+/* Texts are for free(). */
+lc_status lc_render_suite_text(const cJSON *report, bool has_colour, char **text, lc_error *error);
+lc_status lc_render_suite_junit(const cJSON *report, char **text, lc_error *error);
+lc_status lc_render_suite_markdown(const cJSON *report, char **text, lc_error *error);
+
+/* `history` is a list of the history's entries, oldest first, this run included; or NULL. */
+lc_status lc_render_suite_html(const cJSON *report, const cJSON *history, char **text,
+                               lc_error *error);
+
+#endif

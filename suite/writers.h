@@ -1,0 +1,33 @@
+/* Which case's command writes a file, however the suite spells its path. */
+#ifndef LC_SUITE_WRITERS_H
+#define LC_SUITE_WRITERS_H
+
+#include "suite/suite.h"
+
+typedef struct lc_writers {
+    const lc_suite *suite;
+    char **files; /* for each case, the resolved port that its command writes, or NULL */
+} lc_writers;
+
+/* Free `writers` whatever this returns. */
+lc_status lc_list_writers(const lc_suite *suite, lc_writers *writers, lc_error *error);
+void lc_free_writers(lc_writers *writers);
+
+/* The absolute path of a location of the suite's, without links or :NAME, for free(). The file need
+ * not exist yet. */
+lc_status lc_resolve_location(const lc_suite *suite, const char *location, char **file,
+                              lc_error *error);
+
+/* The latest case up to `reader` that writes a resolved file or a folder above it; failing that,
+ * the first one after `reader`; failing that, NULL. */
+const lc_suite_case *lc_find_writer(const lc_writers *writers, const lc_suite_case *reader,
+                                    const char *file);
+
+/* The paths of the tensor files that are read from a folder; none for anything else. Whatever is
+ * wrong with the folder is for its check to say. */
+lc_status lc_list_member_paths(const char *folder, lc_messages *paths, lc_error *error);
+
+/* Whether a resolved file lies directly in a resolved folder. */
+bool lc_is_member(const char *file, const char *folder);
+
+#endif
