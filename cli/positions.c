@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 #include "core/decimal.h"
 #include "golden/integer_list.h"
-#include "host/preprocess/dump_prompt.h"
+#include "host/case/dump_prompt.h"
 #include "host/report/preprocess_report.h"
 
 #include <stdlib.h>

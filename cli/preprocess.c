@@ -1,8 +1,8 @@
 #include "cli/commands.h"
 #include "golden/integer_list.h"
 #include "golden/io/file.h"
-#include "host/preprocess/image_input.h"
-#include "host/preprocess/preview.h"
+#include "host/inputs/image_input.h"
+#include "host/inputs/preview.h"
 #include "host/report/preprocess_report.h"
 
 #include <stdlib.h>

@@ -4,6 +4,7 @@ add_library(lc_core STATIC
     error.c
     memory.c
     source.c
+    statistics.c
     tensor.c
     text.c)
 target_include_directories(lc_core SYSTEM PRIVATE ${FAST_FLOAT_INCLUDE_DIR})

@@ -1,11 +1,17 @@
 # Whoever links lc_host also picks its GPU backend: lc_cuda, or the emulated one in tests.
 add_library(lc_host STATIC
     arrays.c
-    compare/align.c
+    case/align.c
+    case/dump_pixels.c
+    case/dump_prompt.c
+    case/media.c
+    case/side.c
+    case/vision.c
     compare/cautions.c
     compare/compare.c
     compare/exact.c
     compare/inputs.c
+    compare/known_rows.c
     compare/listed.c
     compare/lm_head.c
     compare/measure.c
@@ -18,11 +24,9 @@ add_library(lc_host STATIC
     compare/scan.c
     compare/shard_merge.c
     compare/shard_scan.c
-    compare/side.c
     compare/summary.c
     compare/top_k.c
     compare/verdict.c
-    compare/vision.c
     context.c
     diagnose/activation_causes.c
     diagnose/activations.c
@@ -49,24 +53,21 @@ add_library(lc_host STATIC
     diagnose/row_errors.c
     diagnose/row_patterns.c
     diagnose/tokens.c
+    inputs/check.c
+    inputs/check_pixels.c
+    inputs/frames.c
+    inputs/image_input.c
+    inputs/outputs.c
+    inputs/positions.c
+    inputs/preprocess.c
+    inputs/preview.c
     json_precision.c
     load_save.c
     model/guess.c
     model/model.c
     model/processor.c
     model/settings.c
-    ordering.c
     parallel_read.c
-    preprocess/check.c
-    preprocess/check_pixels.c
-    preprocess/dump_pixels.c
-    preprocess/dump_prompt.c
-    preprocess/frames.c
-    preprocess/image_input.c
-    preprocess/outputs.c
-    preprocess/positions.c
-    preprocess/preprocess.c
-    preprocess/preview.c
     report/compare_json.c
     report/compare_report.c
     report/compare_text.c
@@ -82,7 +83,6 @@ add_library(lc_host STATIC
     report/html/tables.c
     report/html/thumbnail.c
     report/html/verdict.c
-    report/html/visuals.c
     report/json.c
     report/per_token_file.c
     report/preprocess_report.c
@@ -90,7 +90,6 @@ add_library(lc_host STATIC
     report/tensors_json.c
     report/tensors_text.c
     report/terminal.c
-    selftest/known_rows.c
     tensors/judge.c
     tensors/keyed.c
     tensors/mistakes.c

@@ -2,8 +2,8 @@
 #ifndef LC_HOST_COMPARE_CAUTIONS_H
 #define LC_HOST_COMPARE_CAUTIONS_H
 
+#include "host/case/side.h"
 #include "host/compare/result.h"
-#include "host/compare/side.h"
 
 /* For a comparison whose cases have all been measured. */
 void lc_add_cautions(const lc_side sides[LC_ROLE_COUNT], const lc_compare_options *options,

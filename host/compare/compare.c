@@ -1,7 +1,8 @@
 /* Runs a comparison: opens both sides, then aligns, masks, scans and judges the cases. */
 #include "host/compare/compare.h"
 
-#include "host/compare/align.h"
+#include "host/case/align.h"
+#include "host/case/vision.h"
 #include "host/compare/cautions.h"
 #include "host/compare/inputs.h"
 #include "host/compare/listed.h"
@@ -10,7 +11,6 @@
 #include "host/compare/scan.h"
 #include "host/compare/summary.h"
 #include "host/compare/verdict.h"
-#include "host/compare/vision.h"
 #include "host/model/model.h"
 
 #include <stdio.h>

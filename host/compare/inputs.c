@@ -1,7 +1,7 @@
 #include "host/compare/inputs.h"
 
 #include "cuda/cuda_backend.h"
-#include "host/compare/align.h"
+#include "host/case/align.h"
 #include "host/compare/listed.h"
 
 /* From this many multiplications on, a product repays starting a GPU and sending it the head. */

@@ -3,8 +3,8 @@
 #ifndef LC_HOST_COMPARE_LISTED_H
 #define LC_HOST_COMPARE_LISTED_H
 
+#include "host/case/side.h"
 #include "host/compare/measure.h"
-#include "host/compare/side.h"
 
 /* Makes the rows of each such sequence as wide as the golden's, -inf where nothing is listed. */
 lc_status lc_widen_listed_side(const lc_side *golden, lc_side *port, lc_error *error);

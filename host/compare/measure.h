@@ -4,7 +4,7 @@
 
 #include "core/backend.h"
 #include "core/dtype.h"
-#include "host/ordering.h"
+#include "core/statistics.h"
 
 /* Indexes whatever exists once for each side. */
 typedef enum lc_role {

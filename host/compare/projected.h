@@ -2,9 +2,9 @@
 #ifndef LC_HOST_COMPARE_PROJECTED_H
 #define LC_HOST_COMPARE_PROJECTED_H
 
+#include "host/case/side.h"
 #include "host/compare/lm_head.h"
 #include "host/compare/measure.h"
-#include "host/compare/side.h"
 
 /* The float32 product's own rounding stays under this KL; docs/hidden-states.md measures it. */
 #define LC_PROJECTION_FLOOR 1e-9

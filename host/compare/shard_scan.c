@@ -1,7 +1,7 @@
 /* Measures one block of the logits into a shard's bytes. */
+#include "host/case/side.h"
 #include "host/compare/options.h"
 #include "host/compare/shard.h"
-#include "host/compare/side.h"
 
 #include <stdlib.h>
 

@@ -3,12 +3,12 @@
 
 #include "core/decimal.h"
 #include "golden/integer_list.h"
+#include "host/case/dump_prompt.h"
 #include "host/compare/cautions.h"
 #include "host/diagnose/kl.h"
 #include "host/diagnose/walk.h"
 #include "host/model/guess.h"
 #include "host/model/model.h"
-#include "host/preprocess/dump_prompt.h"
 
 #include <search.h>
 #include <stdlib.h>

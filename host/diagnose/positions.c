@@ -1,8 +1,8 @@
 /* Compares the position ids with each other, and with the ones that we build. */
 #include "preprocess/positions.h"
 
+#include "host/case/dump_prompt.h"
 #include "host/diagnose/walk.h"
-#include "host/preprocess/dump_prompt.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

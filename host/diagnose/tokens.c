@@ -1,6 +1,6 @@
 /* Aligns the two prompts and names the edit between them. */
+#include "host/case/dump_prompt.h"
 #include "host/diagnose/walk.h"
-#include "host/preprocess/dump_prompt.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

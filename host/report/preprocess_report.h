@@ -2,7 +2,7 @@
 #ifndef LC_HOST_REPORT_PREPROCESS_REPORT_H
 #define LC_HOST_REPORT_PREPROCESS_REPORT_H
 
-#include "host/preprocess/check.h"
+#include "host/inputs/check.h"
 #include "host/report/renderers.h"
 
 /* Any member may be NULL. */

@@ -1,6 +1,6 @@
 #include "host/tensors/top_k_indices.h"
 
-#include "host/ordering.h"
+#include "core/statistics.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* The pixel stage: pairs up the two sides' images and videos, and has each pair judged. */
+#include "host/case/dump_prompt.h"
 #include "host/diagnose/pixels/judge.h"
 #include "host/diagnose/pixels/side.h"
 #include "host/diagnose/walk.h"
 #include "host/model/model.h"
-#include "host/preprocess/dump_prompt.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "host/diagnose/pixels/replay.h"
 
+#include "host/inputs/image_input.h"
 #include "host/model/model.h"
-#include "host/preprocess/image_input.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 #ifndef LC_HOST_DIAGNOSE_PIXELS_SIDE_H
 #define LC_HOST_DIAGNOSE_PIXELS_SIDE_H
 
+#include "host/case/dump_pixels.h"
 #include "host/diagnose/pixels/planes.h"
-#include "host/preprocess/dump_pixels.h"
 
 typedef struct lc_pixel_side {
     const lc_tensor *tensor;

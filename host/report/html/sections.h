@@ -3,8 +3,8 @@
 #ifndef LC_HOST_REPORT_HTML_SECTIONS_H
 #define LC_HOST_REPORT_HTML_SECTIONS_H
 
+#include "host/case/media.h"
 #include "host/report/html/elements.h"
-#include "host/report/html/visuals.h"
 
 /* `shown` is the index of the case that the rest of the page is about. */
 void lc_html_comparison_verdict(lc_text *out, const lc_comparison *result, size_t shown);

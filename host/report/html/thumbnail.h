@@ -2,7 +2,7 @@
 #ifndef LC_HOST_REPORT_HTML_THUMBNAIL_H
 #define LC_HOST_REPORT_HTML_THUMBNAIL_H
 
-#include "host/report/html/visuals.h"
+#include "host/case/media.h"
 
 typedef struct lc_frame_place {
     size_t visual;

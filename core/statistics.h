@@ -1,0 +1,18 @@
+/* The order of measured values: NaN lies above every number, so it is never overlooked. */
+#ifndef LC_CORE_STATISTICS_H
+#define LC_CORE_STATISTICS_H
+
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+static inline bool lc_is_worse(double value, double than) {
+    return !(value <= than) && !isnan(than);
+}
+
+/* For qsort() and bsearch(). */
+int lc_order_doubles(const void *left, const void *right);
+
+void lc_sort_doubles(double *values, int64_t count);
+
+#endif

@@ -1,0 +1,122 @@
+#include "host/case/media.h"
+
+#include "golden/io/file.h"
+#include "host/case/dump_prompt.h"
+#include "host/model/guess.h"
+#include "host/model/model.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+bool lc_can_be_read_again(const char *location) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%.*s", (int)lc_location_path_length(location), location);
+    struct stat info;
+    return stat(path, &info) == 0 && (S_ISREG(info.st_mode) || S_ISDIR(info.st_mode));
+}
+
+/* A side without a grid of its own is read with the other's. */
+static void read_side(const lc_record *const *records, int role, lc_page_visuals *visuals) {
+    const lc_record *record = records[role], *other = records[!role];
+    const lc_tensor *tensor =
+        record ? lc_record_tensor(record, lc_pixels_name(visuals->is_video)) : NULL;
+    if (!tensor)
+        return;
+    if (other && !lc_has_plane_shape(tensor) &&
+        !lc_record_tensor(record, lc_grids_name(visuals->is_video)) &&
+        !lc_record_tensor(record, "image_position_ids"))
+        record = other;
+    lc_dump_pixels *pixels = &visuals->sides[role];
+    lc_error error;
+    if (lc_read_pixels(&visuals->model, record, tensor, LC_LAYOUT_MAXTEXT, pixels, &error) == LC_OK)
+        return;
+    lc_free_pixels(pixels);
+    lc_add_message(&visuals->notes, "The %s's pixels are not shown: %s", lc_role_name(role),
+                   error.message);
+}
+
+static lc_grid grid_of_tokens(const lc_model *model, lc_grid patches) {
+    if (model->preset.family == LC_FAMILY_GEMMA3) {
+        const int64_t side = lc_max(1, llround(sqrt((double)model->pixels.soft_tokens)));
+        return (lc_grid){1, side, side};
+    }
+    return (lc_grid){patches.t, patches.h / model->pixels.merge, patches.w / model->pixels.merge};
+}
+
+static void add_grid(lc_page_visuals *visuals, lc_grid patches) {
+    lc_grid *grids = lc_grow(visuals->grids, visuals->grid_count, sizeof *grids);
+    if (!grids) {
+        visuals->notes.failed = true;
+        return;
+    }
+    grids[visuals->grid_count++] = grid_of_tokens(&visuals->model, patches);
+    visuals->grids = grids;
+}
+
+static void find_grids(const lc_record *record, lc_page_visuals *visuals) {
+    const lc_dump_pixels *pixels = &visuals->sides[LC_GOLDEN];
+    for (size_t i = 0; i < pixels->visual_count; i++)
+        add_grid(visuals, lc_grid_of_layout(&pixels->visuals[i].layout));
+    const lc_grid *grids;
+    size_t count;
+    if (pixels->visual_count ||
+        lc_read_grids(record, lc_grids_name(visuals->is_video), &grids, &count, NULL) != LC_OK)
+        return;
+    for (size_t i = 0; i < count && lc_check_grid(&visuals->model, grids[i], NULL) == LC_OK; i++)
+        add_grid(visuals, grids[i]);
+    free((void *)grids);
+}
+
+static bool has_visuals(const lc_record *record, bool is_video) {
+    return record && (lc_record_tensor(record, lc_pixels_name(is_video)) ||
+                      lc_record_tensor(record, lc_grids_name(is_video)));
+}
+
+static void read_visuals(const lc_record *const *records, const char *model,
+                         lc_page_visuals *visuals) {
+    const lc_record *lead =
+        records[has_visuals(records[LC_GOLDEN], visuals->is_video) ? LC_GOLDEN : LC_PORT];
+    if (!has_visuals(lead, visuals->is_video))
+        return;
+    lc_error error;
+    if (lc_load_model(model ? model : lc_guess_preset(lead),
+                      visuals->is_video ? LC_MODEL_FOR_VIDEO : LC_MODEL_FOR_IMAGES, &visuals->model,
+                      &error) != LC_OK) {
+        lc_add_message(&visuals->notes, "The pixels are not shown: %s", error.message);
+        return;
+    }
+    for (int role = 0; role < LC_ROLE_COUNT; role++)
+        read_side(records, role, visuals);
+    find_grids(lead, visuals);
+}
+
+void lc_read_page_visuals(const lc_context *context, const lc_page_content *content,
+                          size_t case_index, size_t case_count, lc_page_visuals visuals[2]) {
+    const lc_read_options options = lc_context_read_options(context);
+    lc_dump *dumps[LC_ROLE_COUNT] = {NULL};
+    const lc_record *records[LC_ROLE_COUNT] = {NULL};
+    for (int role = 0; role < LC_ROLE_COUNT; role++) {
+        const char *location = content->locations[role];
+        if (location && lc_can_be_read_again(location) &&
+            lc_dump_open(location, &options, &dumps[role], NULL) == LC_OK &&
+            dumps[role]->record_count == case_count)
+            records[role] = &dumps[role]->records[case_index];
+    }
+    for (int is_video = 0; is_video < 2; is_video++) {
+        visuals[is_video] = (lc_page_visuals){.is_video = is_video};
+        read_visuals(records, content->model, &visuals[is_video]);
+    }
+    for (int role = 0; role < LC_ROLE_COUNT; role++)
+        lc_dump_close(dumps[role]);
+}
+
+void lc_free_page_visuals(lc_page_visuals *visuals) {
+    for (int role = 0; role < LC_ROLE_COUNT; role++)
+        lc_free_pixels(&visuals->sides[role]);
+    free(visuals->grids);
+    lc_messages_free(&visuals->notes);
+}

@@ -1,0 +1,229 @@
+#include "host/inputs/check.h"
+
+#include "core/dtype.h"
+#include "host/case/dump_prompt.h"
+#include "host/inputs/check_pixels.h"
+#include "host/inputs/positions.h"
+#include "host/model/model.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+void lc_input_check_free(lc_input_check *check) {
+    lc_messages_free(&check->matches);
+    lc_messages_free(&check->failures);
+    lc_messages_free(&check->untested);
+    lc_messages_free(&check->warnings);
+    *check = (lc_input_check){0};
+}
+
+/* Either may be NULL. */
+static lc_status check_equal(const lc_tensor *ours, const lc_tensor *golden, lc_input_check *check,
+                             lc_error *error) {
+    if (!ours || !golden)
+        return LC_OK;
+    const int64_t count = lc_shape_count(&ours->shape);
+    if (lc_shape_count(&golden->shape) != count) {
+        lc_add_message(&check->failures, "%s is %s, but should be %s", golden->name,
+                       lc_describe_shape(&golden->shape).text,
+                       lc_describe_shape(&ours->shape).text);
+        return LC_OK;
+    }
+    double *values;
+    LC_TRY(lc_tensor_read_doubles(golden, &values, error));
+    /* Seconds are float32 in some files and float64 in others. */
+    const bool is_real = lc_dtype_is_float(ours->source.dtype);
+    double expected = 0;
+    int64_t at = 0;
+    for (; at < count; at++) {
+        lc_source_read_doubles(&ours->source, at, 1, &expected, NULL);
+        if (is_real ? (float)values[at] != (float)expected : values[at] != expected)
+            break;
+    }
+    if (at == count)
+        lc_add_message(&check->matches, "%s is equal", golden->name);
+    else
+        lc_add_message(&check->failures, "%s has %.15g at entry %" PRId64 ", but should have %.15g",
+                       golden->name, values[at], at, expected);
+    free(values);
+    return LC_OK;
+}
+
+/* Every array of ours that the golden has too, but for the pixels and the positions. */
+static lc_status check_companions(const lc_record *ours, const lc_record *golden,
+                                  lc_input_check *check, lc_error *error) {
+    for (size_t i = 1; i < ours->tensor_count; i++) {
+        const char *name = ours->tensors[i].name;
+        const lc_tensor *theirs =
+            strcmp(name, "tokens") == 0 ? lc_record_tokens(golden) : lc_record_tensor(golden, name);
+        if (strcmp(name, "position_ids") != 0 && strcmp(name, "rope_delta") != 0)
+            LC_TRY(check_equal(&ours->tensors[i], theirs, check, error));
+    }
+    return LC_OK;
+}
+
+static void check_ids(const lc_record *ours, const double *golden, int64_t count,
+                      lc_input_check *check) {
+    const int64_t *ids = lc_record_tensor(ours, "position_ids")->source.data;
+    const lc_tensor *mask = lc_record_tensor(ours, "attention_mask");
+    int64_t differing = 0, at = -1, compared = 0;
+    for (int64_t i = count - 1; i >= 0; i--) {
+        /* Frameworks fill padding with 0 or with 1. */
+        if (mask && !((const int64_t *)mask->source.data)[i])
+            continue;
+        bool differs = false;
+        for (int axis = 0; axis < 3; axis++)
+            differs |= golden[axis * count + i] != (double)ids[axis * count + i];
+        compared++;
+        differing += differs;
+        at = differs ? i : at;
+    }
+    if (!compared)
+        lc_add_message(&check->failures, "every token is padding, so no position was compared");
+    else if (!differing)
+        lc_add_message(&check->matches, "position_ids is equal");
+    else
+        lc_add_message(&check->failures,
+                       "position_ids differs at %" PRId64 " tokens; token %" PRId64
+                       " has (%g, %g, %g), but should have (%" PRId64 ", %" PRId64 ", %" PRId64 ")",
+                       differing, at, golden[at], golden[count + at], golden[2 * count + at],
+                       ids[at], ids[count + at], ids[2 * count + at]);
+}
+
+static lc_status check_position_arrays(const lc_record *ours, const lc_record *golden,
+                                       lc_input_check *check, lc_error *error) {
+    const lc_tensor *delta = lc_record_tensor(golden, "rope_delta"),
+                    *ids = lc_record_tensor(golden, "position_ids");
+    LC_TRY(check_equal(lc_record_tensor(ours, "rope_delta"),
+                       delta ? delta : lc_record_tensor(golden, "rope_deltas"), check, error));
+    if (!ids) {
+        lc_add_message(&check->untested, "position_ids");
+        return LC_OK;
+    }
+    const lc_shape *shape = &lc_record_tokens(ours)->shape;
+    const int64_t count = lc_shape_count(shape), length = shape->sizes[shape->rank - 1];
+    double *values;
+    lc_error cause;
+    const lc_status status = lc_read_position_ids(ids, count / length, length, &values, &cause);
+    if (status == LC_ERROR_INCOMPARABLE)
+        lc_add_message(&check->failures, "%s", cause.message);
+    else if (status != LC_OK)
+        return lc_fail(error, status, "%s", cause.message);
+    else
+        check_ids(ours, values, count, check);
+    free(values);
+    return LC_OK;
+}
+
+/* Builds positions for the golden's own tokens, with our grids in place of its own. */
+static lc_status rebuild_positions(const lc_model *model, const lc_record *ours,
+                                   const lc_prompt *theirs, lc_arrays *built, lc_error *error) {
+    lc_prompt prompt = *theirs;
+    const lc_tensor *images = lc_record_tensor(ours, "image_grid_thw"),
+                    *video = lc_record_tensor(ours, "video_grid_thw");
+    const lc_tensor *our_seconds = lc_record_tensor(ours, "second_per_grid_ts");
+    const double seconds = our_seconds ? *(const float *)our_seconds->source.data : 1;
+    if (images) {
+        prompt.image_grids = images->source.data;
+        prompt.image_count = (size_t)images->shape.sizes[0];
+    } else if (video) {
+        prompt.video_grids = video->source.data;
+        prompt.video_count = 1;
+        prompt.seconds_per_grid = &seconds;
+    }
+    return lc_add_positions(model, &prompt, built, error);
+}
+
+static lc_status check_golden_prompt(const lc_model *model, const lc_record *ours,
+                                     const lc_record *golden, lc_input_check *check,
+                                     lc_error *error) {
+    lc_arrays *built;
+    LC_TRY(lc_arrays_create(&built, error));
+    lc_prompt prompt;
+    lc_status status = lc_read_prompt(golden, lc_record_tokens(golden), &prompt, error);
+    if (status == LC_OK) {
+        lc_error cause;
+        const lc_status rebuilt = rebuild_positions(model, ours, &prompt, built, &cause);
+        if (rebuilt == LC_OK)
+            status = check_position_arrays(&built->record, golden, check, error);
+        else if (rebuilt == LC_ERROR_MEMORY)
+            status = lc_out_of_memory(error);
+        else
+            lc_add_message(&check->failures, "tokens: %s", cause.message);
+    }
+    lc_free_prompt(&prompt);
+    lc_arrays_free(&built);
+    return status;
+}
+
+static lc_status check_record(const lc_pixel_request *request, const lc_model *model,
+                              const lc_record *ours, const lc_record *golden,
+                              const lc_tensor *pixels, lc_input_check *check, lc_error *error) {
+    LC_TRY(lc_match_pixels(request, model, pixels, check, error));
+    /* The array after the pixels gives their geometry. */
+    if (!lc_record_tensor(golden, ours->tensors[1].name))
+        lc_add_message(&check->untested, "%s", ours->tensors[1].name);
+    LC_TRY(check_companions(ours, golden, check, error));
+    if (lc_record_tokens(golden))
+        return check_golden_prompt(model, ours, golden, check, error);
+    if (lc_record_tokens(ours))
+        return check_position_arrays(ours, golden, check, error);
+    lc_add_message(&check->untested, "position_ids");
+    return LC_OK;
+}
+
+static lc_status name_golden(const lc_dump *golden, lc_status status, lc_error *error) {
+    return status == LC_OK ? lc_dump_check_unchanged(golden, error)
+                           : lc_dump_name_failure(golden, status, error);
+}
+
+lc_status lc_check_pixels(const lc_pixel_request *request, const lc_arrays *ours,
+                          const lc_dump *golden, lc_input_check *check, lc_error *error) {
+    const bool is_video = request->options.video;
+    const char *const names[] = {lc_pixels_name(is_video), NULL};
+    lc_model model;
+    LC_TRY(lc_load_model(request->options.model,
+                         is_video ? LC_MODEL_FOR_VIDEO : LC_MODEL_FOR_IMAGES, &model, error));
+    /* Of the cases that show these images, a failing one is reported. */
+    size_t with_pixels = 0, matching = 0;
+    for (size_t i = 0; i < golden->record_count; i++) {
+        const lc_tensor *pixels;
+        if (lc_dump_pick(golden, &golden->records[i], names, &pixels, error) != LC_OK ||
+            (!golden->selected && strcmp(pixels->name, "logits") == 0))
+            continue;
+        lc_input_check candidate = {0};
+        const lc_status status = check_record(request, &model, &ours->record, &golden->records[i],
+                                              pixels, &candidate, error);
+        const bool is_match = lc_is_exact(&candidate.pixels);
+        if (with_pixels++ == 0 || (is_match && (!matching || lc_input_check_passed(check)))) {
+            const lc_input_check replaced = *check;
+            *check = candidate;
+            candidate = replaced;
+        }
+        matching += is_match;
+        lc_input_check_free(&candidate);
+        LC_TRY(name_golden(golden, status, error));
+    }
+    if (!with_pixels)
+        return lc_fail(error, LC_ERROR_INCOMPARABLE, "%s: no tensor named '%s'", golden->path,
+                       golden->selected ? golden->selected : names[0]);
+    if (matching && matching < with_pixels)
+        lc_add_message(
+            &check->warnings,
+            "%s: %zu of its %zu cases with pixels show something else, and were not checked",
+            golden->path, with_pixels - matching, with_pixels);
+    return LC_OK;
+}
+
+lc_status lc_check_positions(const lc_arrays *ours, const lc_dump *golden, lc_input_check *check,
+                             lc_error *error) {
+    const lc_record *record = golden->records;
+    if (golden->record_count > 1 || !lc_record_tensor(record, "position_ids"))
+        return lc_fail(error, LC_ERROR_INCOMPARABLE,
+                       "%s: one case with a tensor named 'position_ids' is needed", golden->path);
+    lc_status status = check_companions(&ours->record, record, check, error);
+    if (status == LC_OK)
+        status = check_position_arrays(&ours->record, record, check, error);
+    return name_golden(golden, status, error);
+}
