@@ -15,6 +15,7 @@ add_library(lc_commands OBJECT
     main.c
     merge.c
     output_checks.c
+    page.c
     positions.c
     preprocess.c
     run.c

@@ -1,9 +1,9 @@
 #include "cli/commands.h"
+#include "cli/page.h"
 #include "core/memory.h"
 #include "core/text.h"
 #include "golden/integer_list.h"
 #include "host/diagnose/diagnose.h"
-#include "host/report/compare_page.h"
 #include "host/report/compare_report.h"
 #include "host/report/diagnose_report.h"
 
@@ -108,11 +108,11 @@ static lc_status locate_sides(const cli_invocation *call, lc_messages *locations
 }
 
 /* The verdict stands whether or not the logits can be diagnosed. */
-static lc_status show_hint(cli_invocation *call, const lc_page_content *compared) {
-    const char *golden = compared->locations[LC_GOLDEN], *port = compared->locations[LC_PORT];
+static lc_status show_hint(cli_invocation *call, const char *golden, const char *port,
+                           const char *model) {
     lc_diagnosis *brief = NULL;
     if (lc_can_be_read_again(golden) && lc_can_be_read_again(port))
-        lc_diagnose_briefly(call->context, golden, port, compared->model, &brief, NULL);
+        lc_diagnose_briefly(call->context, golden, port, model, &brief, NULL);
     char *text;
     const lc_status status =
         lc_render_diagnosis_hint(brief, cli_stdout_has_colour(), &text, call->error);
@@ -138,13 +138,15 @@ static lc_status run(cli_invocation *call, compare_request *request) {
     call->passed = lc_comparison_passed(request->result);
     if (request->per_token_path)
         LC_TRY(lc_write_per_token(request->result, request->per_token_path, call->error));
-    const lc_page_content content = {
-        request->result, NULL, {golden.path, port.path}, request->options.model};
     if (request->page_path)
-        LC_TRY(lc_write_compare_page(call->context, &content, request->page_path, call->error));
+        LC_TRY(cli_write_page(call, (lc_page_content){.comparison = request->result},
+                              (const char *[]){golden.path, port.path}, request->options.model,
+                              request->page_path));
     LC_TRY(cli_report(call, &lc_comparison_renderers, request->result));
     if (!lc_comparison_is_inconclusive(request->result))
-        return call->passed || !cli_shows_text(call) ? LC_OK : show_hint(call, &content);
+        return call->passed || !cli_shows_text(call)
+                   ? LC_OK
+                   : show_hint(call, golden.path, port.path, request->options.model);
     return lc_fail(call->error, LC_ERROR_INCOMPARABLE,
                    "inconclusive: a lower bound under the gate does not show that the port is "
                    "right; --accept-lower-bound lets it pass");

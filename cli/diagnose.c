@@ -1,5 +1,5 @@
 #include "cli/commands.h"
-#include "host/report/compare_page.h"
+#include "cli/page.h"
 #include "host/report/diagnose_report.h"
 
 static lc_status run(cli_invocation *call, lc_diagnosis **result) {
@@ -33,9 +33,9 @@ static lc_status run(cli_invocation *call, lc_diagnosis **result) {
                *port = call->arguments.operands.items[1];
     LC_TRY(lc_diagnose(call->context, golden, port, &options, result, call->error));
     call->passed = lc_diagnosis_passed(*result);
-    const lc_page_content content = {(*result)->logits, *result, {golden, port}, options.model};
     if (page_path)
-        LC_TRY(lc_write_compare_page(call->context, &content, page_path, call->error));
+        LC_TRY(cli_write_page(call, (lc_page_content){.diagnosis = *result},
+                              (const char *[]){golden, port}, options.model, page_path));
     return cli_report(call, &lc_diagnosis_renderers, *result);
 }
 

@@ -22,6 +22,7 @@ add_library(lc_golden STATIC
     json/tokenizer.c
     json/vllm_reply.c
     llama_base.c
+    names.c
     npy.c
     pickle/globals.c
     pickle/machine.c

@@ -30,6 +30,7 @@ add_library(lc_host STATIC
     context.c
     diagnose/activation_causes.c
     diagnose/activations.c
+    diagnose/causes.c
     diagnose/deepstack.c
     diagnose/diagnose.c
     diagnose/floors.c
@@ -64,6 +65,7 @@ add_library(lc_host STATIC
     json_precision.c
     load_save.c
     model/guess.c
+    model/identify.c
     model/model.c
     model/processor.c
     model/settings.c

@@ -1,23 +1,12 @@
 #include "host/case/media.h"
 
-#include "golden/io/file.h"
 #include "host/case/dump_prompt.h"
 #include "host/model/guess.h"
 #include "host/model/model.h"
 
-#include <limits.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-
-bool lc_can_be_read_again(const char *location) {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%.*s", (int)lc_location_path_length(location), location);
-    struct stat info;
-    return stat(path, &info) == 0 && (S_ISREG(info.st_mode) || S_ISDIR(info.st_mode));
-}
 
 /* A side without a grid of its own is read with the other's. */
 static void read_side(const lc_record *const *records, int role, lc_page_visuals *visuals) {
@@ -94,24 +83,12 @@ static void read_visuals(const lc_record *const *records, const char *model,
     find_grids(lead, visuals);
 }
 
-void lc_read_page_visuals(const lc_context *context, const lc_page_content *content,
-                          size_t case_index, size_t case_count, lc_page_visuals visuals[2]) {
-    const lc_read_options options = lc_context_read_options(context);
-    lc_dump *dumps[LC_ROLE_COUNT] = {NULL};
-    const lc_record *records[LC_ROLE_COUNT] = {NULL};
-    for (int role = 0; role < LC_ROLE_COUNT; role++) {
-        const char *location = content->locations[role];
-        if (location && lc_can_be_read_again(location) &&
-            lc_dump_open(location, &options, &dumps[role], NULL) == LC_OK &&
-            dumps[role]->record_count == case_count)
-            records[role] = &dumps[role]->records[case_index];
-    }
+void lc_read_media(const lc_record *const records[LC_ROLE_COUNT], const char *model,
+                   lc_page_visuals visuals[2]) {
     for (int is_video = 0; is_video < 2; is_video++) {
         visuals[is_video] = (lc_page_visuals){.is_video = is_video};
-        read_visuals(records, content->model, &visuals[is_video]);
+        read_visuals(records, model, &visuals[is_video]);
     }
-    for (int role = 0; role < LC_ROLE_COUNT; role++)
-        lc_dump_close(dumps[role]);
 }
 
 void lc_free_page_visuals(lc_page_visuals *visuals) {

@@ -1,9 +1,9 @@
-/* The pixels and grids of one case, read again from its dumps. */
+/* The pixels and grids of one case. */
 #ifndef LC_HOST_CASE_MEDIA_H
 #define LC_HOST_CASE_MEDIA_H
 
 #include "host/case/dump_pixels.h"
-#include "host/report/compare_page.h"
+#include "host/case/role.h"
 
 /* A case's images, or its videos. */
 typedef struct lc_page_visuals {
@@ -15,9 +15,10 @@ typedef struct lc_page_visuals {
     lc_messages notes; /* why pixels that exist are not shown */
 } lc_page_visuals;
 
-/* Fills `visuals` with the images, then the videos. What cannot be read is left out. */
-void lc_read_page_visuals(const lc_context *context, const lc_page_content *content,
-                          size_t case_index, size_t case_count, lc_page_visuals visuals[2]);
+/* Fills `visuals` with the images, then the videos. What cannot be read is left out.
+ * Either record may be NULL, and so may `model`, which is the user's. */
+void lc_read_media(const lc_record *const records[LC_ROLE_COUNT], const char *model,
+                   lc_page_visuals visuals[2]);
 void lc_free_page_visuals(lc_page_visuals *visuals);
 
 #endif

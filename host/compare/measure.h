@@ -5,17 +5,7 @@
 #include "core/backend.h"
 #include "core/dtype.h"
 #include "core/statistics.h"
-
-/* Indexes whatever exists once for each side. */
-typedef enum lc_role {
-    LC_GOLDEN,
-    LC_PORT,
-    LC_ROLE_COUNT
-} lc_role;
-
-static inline const char *lc_role_name(int role) {
-    return role == LC_GOLDEN ? "golden" : "port";
-}
+#include "host/case/role.h"
 
 /* Why a row is no distribution. */
 typedef enum lc_row_fault {

@@ -40,18 +40,14 @@ static bool is_not_finite(lc_activation *self) {
     /* A norm squares its input, so far smaller values can overflow inside it. */
     if (!counts[LC_GOLDEN] && step->precision == LC_DTYPE_F16 &&
         largest * largest > FLOAT16_LARGEST) {
-        lc_cause cause = LC_CAUSE("overflow", "run this module in bfloat16 or float32", largest);
+        lc_cause cause = LC_CAUSE("overflow", largest);
         cause.is_probable = largest < FLOAT16_LARGEST;
         return lc_add_cause(self->walk->result, cause,
                             "%" PRId64
                             " float16 values are not finite, where the golden reaches %.5g",
                             counts[LC_PORT], largest);
     }
-    return lc_add_cause(self->walk->result,
-                        LC_CAUSE("non-finite",
-                                 "look inside this module for a division by 0, a fully masked row "
-                                 "or memory that was never written",
-                                 NAN),
+    return lc_add_cause(self->walk->result, LC_CAUSE("non-finite", NAN),
                         "%" PRId64 " of the port's values and %" PRId64
                         " of the golden's are not finite",
                         counts[LC_PORT], counts[LC_GOLDEN]);
@@ -63,12 +59,8 @@ static bool is_all_zero(lc_activation *self) {
     for (int64_t i = 0; i < step->count; i++)
         if (step->rows[i].bits[LC_PORT] << 1)
             return false;
-    return lc_add_cause(
-        self->walk->result,
-        LC_CAUSE("all-zero",
-                 "look for weights that were never loaded, or a dump taken before the module ran",
-                 NAN),
-        "every value of the port's is 0");
+    return lc_add_cause(self->walk->result, LC_CAUSE("all-zero", NAN),
+                        "every value of the port's is 0");
 }
 
 static bool explains(const lc_activation *self, double left, double before, double golden_squares) {
@@ -91,11 +83,8 @@ static bool is_scaled(lc_activation *self) {
     }
     const double scale = products / golden;
     return explains(self, port - scale * products, diff, fmax(port, golden * 1e-12)) &&
-           lc_add_cause(
-               self->walk->result,
-               LC_CAUSE("scale",
-                        "look for a missing or doubled factor, such as the root of a width", scale),
-               "the port is the golden times %.4g, within noise", scale);
+           lc_add_cause(self->walk->result, LC_CAUSE("scale", scale),
+                        "the port is the golden times %.4g, within noise", scale);
 }
 
 typedef struct column_sums {
@@ -118,15 +107,10 @@ static bool fit_columns(lc_activation *self, const column_sums *columns, double 
     /* Where all rows are alike, any error looks like an offset. So one fit must beat the other. */
     const double size = sqrt(offsets / (double)step->columns);
     if (explains(self, after_offset, before, golden) && 4 * after_offset < after_scale)
-        return lc_add_cause(
-            self->walk->result,
-            LC_CAUSE("offset", "look for a bias that is missing or added twice", size),
-            "every row differs by one vector, of RMS %.3g, within noise", size);
+        return lc_add_cause(self->walk->result, LC_CAUSE("offset", size),
+                            "every row differs by one vector, of RMS %.3g, within noise", size);
     return explains(self, after_scale, before, golden + before) && 4 * after_scale < after_offset &&
-           lc_add_cause(self->walk->result,
-                        LC_CAUSE("channel-scale",
-                                 "check this module's weight, and whether a norm adds 1 to it",
-                                 NAN),
+           lc_add_cause(self->walk->result, LC_CAUSE("channel-scale", NAN),
                         "each channel is the golden's times a factor of its own, within noise");
 }
 

@@ -66,19 +66,17 @@ static evidence weigh(lc_activation *self, const lc_row_errors *stream,
 }
 
 static bool name_cause(lc_activation *self, const char *feature, evidence found, bool may_guess) {
-    static const char advice[] =
-        "add each deepstack feature to the image rows once, after its layer";
     lc_diagnosis *result = self->walk->result;
     const double unexplained = 0.05 * (found.rows - found.added), slope = found.slope / found.rows;
     if (found.rows - found.dropped < unexplained)
-        return lc_add_cause(result, LC_CAUSE("deepstack-dropped", advice, 0),
+        return lc_add_cause(result, LC_CAUSE("deepstack-dropped", 0),
                             "the golden's image rows have '%s' added, and the port's do not",
                             feature);
     if (found.rows - found.doubled < unexplained)
-        return lc_add_cause(result, LC_CAUSE("deepstack-doubled", advice, 2),
+        return lc_add_cause(result, LC_CAUSE("deepstack-doubled", 2),
                             "the port's image rows have '%s' added twice", feature);
     return may_guess && strstr(feature, "deepstack") && fabs(slope + 1) < 0.2 &&
-           lc_add_cause(result, LC_PROBABLE_CAUSE("deepstack-dropped", advice, 1 + slope),
+           lc_add_cause(result, LC_PROBABLE_CAUSE("deepstack-dropped", 1 + slope),
                         "the error in the image rows is %.2f times '%s'", slope, feature);
 }
 

@@ -7,7 +7,7 @@
 #include "host/compare/cautions.h"
 #include "host/diagnose/kl.h"
 #include "host/diagnose/walk.h"
-#include "host/model/guess.h"
+#include "host/model/identify.h"
 #include "host/model/model.h"
 
 #include <search.h>
@@ -79,16 +79,10 @@ static const lc_tensor *find_logits(const lc_dump *dump, const lc_record *record
 
 static lc_status choose_model(const run *self, lc_walk *walk, lc_error *error) {
     const lc_record *golden = walk->sides[LC_GOLDEN];
-    walk->model_name = self->options.model ? self->options.model : lc_guess_preset(golden);
-    lc_error cause;
-    if (lc_load_model(walk->model_name, LC_MODEL_FOR_IMAGES, &walk->model, &cause) != LC_OK) {
-        /* A model whose images we cannot make still has tokens, activations and logits. */
-        walk->model_name = lc_guess_preset(golden);
-        LC_TRY(lc_load_model(walk->model_name, LC_MODEL_FOR_IMAGES, &walk->model, error));
+    LC_TRY(lc_identify_model(self->options.model, golden, LC_MODEL_FOR_IMAGES, &walk->model,
+                             &walk->result->warnings, error));
+    if (self->options.model)
         LC_TRY(lc_load_vision_ids(self->options.model, walk->model.preset.vision_ids, error));
-        lc_add_message(&walk->result->warnings, "%s, so %s stands in for it", cause.message,
-                       walk->model_name);
-    }
     const char *recorded = lc_record_metadata(golden, "vision_token_ids");
     int64_t *ids = NULL;
     size_t count = 0;

@@ -146,17 +146,11 @@ static bool is_on_a_curve(sample *self) {
     const double after_scale = misfit(self, LC_GOLDEN, scaled, scale);
     if (after_scale <= after_cap[role])
         return explains(self, after_scale) &&
-               lc_add_cause(result,
-                            LC_CAUSE("logit-scale",
-                                     "dump the logits before sampling, and check any logit scale",
-                                     1 / scale),
+               lc_add_cause(result, LC_CAUSE("logit-scale", 1 / scale),
                             "the port is the golden divided by %.3f, as by a temperature",
                             1 / scale);
-    const char *advice = role == LC_GOLDEN
-                             ? "apply the soft cap only as often as the reference does"
-                             : "apply the config's final_logit_softcapping";
     return explains(self, after_cap[role]) &&
-           lc_add_cause(result, LC_CAUSE("softcap", advice, caps[role]),
+           lc_add_cause(result, LC_CAUSE("softcap", caps[role]),
                         "the %s is c * tanh(x / c) of the %s, with c = %.3g", lc_role_name(!role),
                         lc_role_name(role), caps[role]);
 }
@@ -198,8 +192,7 @@ static bool has_shifted_rows(sample *self) {
         if (error <= self->errors->floor.typical && 4 * error < unshifted)
             return lc_add_cause(
                 self->walk->result,
-                LC_CAUSE(abs(shift) == 1 ? "rows-off-by-one" : "rows-shifted",
-                         "store in row t the logits that follow token t", shift),
+                LC_CAUSE(abs(shift) == 1 ? "rows-off-by-one" : "rows-shifted", shift),
                 "the golden's row t is the port's row t %c %d: the error falls from %.2g to %.2g",
                 shift < 0 ? '-' : '+', abs(shift), unshifted, error);
     }
@@ -214,9 +207,7 @@ static bool has_broken_row(sample *self) {
         if (row->non_finite[role])
             return lc_add_cause(
                 self->walk->result,
-                LC_CAUSE(row->group == LC_IMAGE_ROWS ? "nan-image-row" : "nan-text-row",
-                         "look for an overflow, a sampler's mask or memory that was never written",
-                         (double)i),
+                LC_CAUSE(row->group == LC_IMAGE_ROWS ? "nan-image-row" : "nan-text-row", (double)i),
                 "row %" PRId64 " of the %s has %d values that are not finite", i,
                 lc_role_name(role), row->non_finite[role]);
     }

@@ -33,17 +33,14 @@ static void check_vocabulary(const lc_walk *walk, const lc_case *compared) {
                  lost = compared->sides[LC_GOLDEN].cut_mass.value;
     const int64_t golden = compared->sides[LC_GOLDEN].vocab, port = compared->sides[LC_PORT].vocab;
     if (port > golden && padding > LC_MAX_PADDING_MASS)
-        lc_add_cause(result,
-                     LC_CAUSE("padded-vocabulary",
-                              "cut the padding off, or fill it with -inf, before the softmax",
-                              padding),
+        lc_add_cause(result, LC_CAUSE("padded-vocabulary", padding),
                      "the port's %" PRId64 " extra columns hold up to %.3g of its probability",
                      port - golden, padding);
     if (golden > port && lost > LC_MAX_CUT_MASS)
-        lc_add_cause(
-            result, LC_CAUSE("vocabulary-cut", "keep the reference's whole vocabulary", lost),
-            "the port lacks %" PRId64 " columns, which hold up to %.3g of the golden's probability",
-            golden - port, lost);
+        lc_add_cause(result, LC_CAUSE("vocabulary-cut", lost),
+                     "the port lacks %" PRId64
+                     " columns, which hold up to %.3g of the golden's probability",
+                     golden - port, lost);
 }
 
 static void add_comparison(const lc_walk *walk, bool has_floor) {

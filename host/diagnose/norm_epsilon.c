@@ -120,8 +120,7 @@ static bool judge(const fit *self) {
     if (!is_real || !fits || fabs(change) < 4e-7 || change < -2e-5 || change > 2e-3)
         return false;
     return lc_add_cause(
-        self->activation->walk->result,
-        LC_CAUSE("norm-eps", "take the epsilon from the model's config, rms_norm_eps", change),
+        self->activation->walk->result, LC_CAUSE("norm-eps", change),
         "%d rows with equal inputs are scaled by %+.3g%%, as by an epsilon that is %s by %.2g",
         self->count, 100 * mean_of(rows), change > 0 ? "larger" : "smaller", fabs(change));
 }

@@ -56,10 +56,8 @@ static bool is_offset(const id_pair *pair) {
         start++;
     const double shift = pair->port[start] - pair->golden[start];
     return start == pair->first && is_shifted(pair, start, end_of_prompt(pair)) &&
-           lc_add_cause(
-               pair->walk->result,
-               LC_CAUSE("positions-offset", "count from 0, and do not count padding", shift),
-               "every position is the golden's %+g", shift);
+           lc_add_cause(pair->walk->result, LC_CAUSE("positions-offset", shift),
+                        "every position is the golden's %+g", shift);
 }
 
 static bool is_plain_count(const id_pair *pair) {
@@ -73,11 +71,8 @@ static bool is_plain_count(const id_pair *pair) {
         covers_vision |= is_vision(pair, at);
     }
     return covers_vision &&
-           lc_add_cause(
-               pair->walk->result,
-               LC_CAUSE("positions-1d",
-                        "build M-RoPE ids from the grid; `logitcheck positions` prints them", NAN),
-               "the port counts 0, 1, 2, ... on all three axes, also inside images");
+           lc_add_cause(pair->walk->result, LC_CAUSE("positions-1d", NAN),
+                        "the port counts 0, 1, 2, ... on all three axes, also inside images");
 }
 
 static bool has_swapped_axes(const id_pair *pair) {
@@ -91,10 +86,10 @@ static bool has_swapped_axes(const id_pair *pair) {
                   {{2, 1, 0}, "width, height, time"}};
     for (size_t i = 0; i < LC_COUNT_OF(orders); i++)
         if (first_difference(pair, pair->port, pair->golden, orders[i].axes) < 0)
-            return lc_add_cause(pair->walk->result,
-                                LC_CAUSE(i == 0 ? "positions-hw-swapped" : "positions-axes-swapped",
-                                         "order the axes time, height, width", NAN),
-                                "the port's axes are exactly the golden's %s", orders[i].names);
+            return lc_add_cause(
+                pair->walk->result,
+                LC_CAUSE(i == 0 ? "positions-hw-swapped" : "positions-axes-swapped", NAN),
+                "the port's axes are exactly the golden's %s", orders[i].names);
     return false;
 }
 
@@ -109,12 +104,10 @@ static bool resumes_wrongly(const id_pair *pair) {
         return false;
     const double shift = pair->port[first] - pair->golden[first],
                  start = pair->golden[first - block];
-    return lc_add_cause(
-        pair->walk->result,
-        LC_CAUSE("positions-after-image",
-                 "resume from the image's start plus the longer side of its merged grid", shift),
-        "the text after an image of %" PRId64 " tokens resumes %g past its start, and not %g",
-        block, pair->port[first] - start, pair->golden[first] - start);
+    return lc_add_cause(pair->walk->result, LC_CAUSE("positions-after-image", shift),
+                        "the text after an image of %" PRId64
+                        " tokens resumes %g past its start, and not %g",
+                        block, pair->port[first] - start, pair->golden[first] - start);
 }
 
 static bool loses_delta(const id_pair *pair) {
@@ -123,14 +116,12 @@ static bool loses_delta(const id_pair *pair) {
     const bool counts_tokens = pair->port[first] == (double)index;
     return index > 0 && !is_vision(pair, first) && is_shifted(pair, first, end_of_prompt(pair)) &&
            counts_tokens &&
-           lc_add_cause(
-               pair->walk->result,
-               LC_CAUSE("positions-decode-delta",
-                        "add the prompt's rope delta to each decoded token's index", -shift),
-               "from token %" PRId64
-               "%s the port uses the token's index, which drops the delta of %g",
-               first, index == pair->walk->prefill_rows ? ", the first decoded one," : " on",
-               -shift);
+           lc_add_cause(pair->walk->result, LC_CAUSE("positions-decode-delta", -shift),
+                        "from token %" PRId64
+                        "%s the port uses the token's index, which drops the delta of %g",
+                        first,
+                        index == pair->walk->prefill_rows ? ", the first decoded one," : " on",
+                        -shift);
 }
 
 static bool has_other_time_step(const id_pair *pair) {
@@ -143,9 +134,7 @@ static bool has_other_time_step(const id_pair *pair) {
             return false;
     return lc_add_cause(
         pair->walk->result,
-        LC_CAUSE("positions-time-step",
-                 "check seconds per grid, tokens per second, and where they are truncated",
-                 pair->port[first] - pair->golden[first]),
+        LC_CAUSE("positions-time-step", pair->port[first] - pair->golden[first]),
         "inside a vision block only the time axis differs: %g in the port against %g",
         pair->port[first], pair->golden[first]);
 }
@@ -169,9 +158,7 @@ static void blame(const id_pair *pair, const char *reference) {
                    pair->golden[at], pair->golden[count + at], pair->golden[2 * count + at],
                    reference);
     if (pair->built && first_difference(pair, pair->port, pair->built, same_axes) < 0) {
-        lc_add_cause(result,
-                     LC_CAUSE("reference-positions",
-                              "check the reference's version before you change the port", NAN),
+        lc_add_cause(result, LC_CAUSE("reference-positions", NAN),
                      "the port follows the rules of %s, and the golden does not",
                      pair->walk->model.preset.name);
         return;

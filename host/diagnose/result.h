@@ -52,10 +52,11 @@ void lc_blame_stage(lc_diagnosis *result, const char *stage, const char *format,
 /* Adds a cause, with its evidence. Always true, so that a detector can return it. */
 bool lc_add_cause(lc_diagnosis *result, lc_cause cause, const char *format, ...) LC_PRINTF(3);
 
-#define LC_CAUSE(name, what_to_change, fitted)                                                     \
-    ((lc_cause){.id = (name), .advice = (what_to_change), .value = (fitted)})
-#define LC_PROBABLE_CAUSE(name, what_to_change, fitted)                                            \
-    ((lc_cause){.id = (name), .advice = (what_to_change), .value = (fitted), .is_probable = true})
+/* `id` must be in the registry, causes.c. */
+lc_cause lc_make_cause(const char *id, double value, bool is_probable);
+
+#define LC_CAUSE(id, fitted) lc_make_cause(id, fitted, false)
+#define LC_PROBABLE_CAUSE(id, fitted) lc_make_cause(id, fitted, true)
 
 /* Forgets one case, before the next. */
 void lc_clear_findings(lc_diagnosis *result);

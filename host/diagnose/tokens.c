@@ -35,19 +35,11 @@ static bool has_bos_edit(const token_pair *pair) {
         is_marker(pair->walk, longer.ids[0]) || lc_is_placeholder(pair->walk, longer.ids[0]))
         return false;
     if (longer.count > 1 && longer.ids[0] == longer.ids[1])
-        return lc_add_cause(
-            result,
-            LC_CAUSE("bos-duplicated",
-                     "the chat template already adds it: tokenize with add_special_tokens=False",
-                     (double)longer.ids[0]),
-            "the %s starts with token %" PRId64 " twice, and is otherwise equal",
-            port_is_longer ? "port" : "golden", longer.ids[0]);
-    const lc_cause cause =
-        port_is_longer
-            ? LC_CAUSE("bos-added", "do not add a BOS token that the reference lacks",
-                       (double)longer.ids[0])
-            : LC_CAUSE("bos-missing", "add the BOS token, as the reference's tokenizer does",
-                       (double)longer.ids[0]);
+        return lc_add_cause(result, LC_CAUSE("bos-duplicated", (double)longer.ids[0]),
+                            "the %s starts with token %" PRId64 " twice, and is otherwise equal",
+                            port_is_longer ? "port" : "golden", longer.ids[0]);
+    const lc_cause cause = port_is_longer ? LC_CAUSE("bos-added", (double)longer.ids[0])
+                                          : LC_CAUSE("bos-missing", (double)longer.ids[0]);
     return lc_add_cause(result, cause,
                         "only the %s starts with token %" PRId64 "; all others are equal",
                         port_is_longer ? "port" : "golden", longer.ids[0]);
@@ -84,9 +76,7 @@ static void blame_grids(const token_pair *pair) {
     for (size_t i = 0; i < golden->image_count && i < port->image_count; i++) {
         const lc_grid a = golden->image_grids[i], b = port->image_grids[i];
         if (a.h != b.h || a.w != b.w) {
-            lc_add_cause(pair->walk->result,
-                         LC_CAUSE("target-size",
-                                  "use the reference's min_pixels, max_pixels and rounding", NAN),
+            lc_add_cause(pair->walk->result, LC_CAUSE("target-size", NAN),
                          "image %zu has a grid of %d x %d in the golden, but %d x %d in the port",
                          i, (int)a.h, (int)a.w, (int)b.h, (int)b.w);
             return;
@@ -101,10 +91,7 @@ static bool has_other_placeholder_count(const token_pair *pair) {
     for (int64_t i = 0; i < pair->golden.count; i++)
         counts[LC_GOLDEN] += lc_is_placeholder(pair->walk, pair->golden.ids[i]);
     counts[LC_PORT] = counts[LC_GOLDEN] + repeats[LC_PORT] - repeats[LC_GOLDEN];
-    lc_add_cause(pair->walk->result,
-                 LC_CAUSE("placeholder-count",
-                          "repeat the placeholder once for each merged patch of the grid",
-                          (double)counts[LC_PORT]),
+    lc_add_cause(pair->walk->result, LC_CAUSE("placeholder-count", (double)counts[LC_PORT]),
                  "only the runs of placeholders differ: %" PRId64 " in the golden, %" PRId64
                  " in the port",
                  counts[LC_GOLDEN], counts[LC_PORT]);
@@ -115,14 +102,13 @@ static bool has_other_placeholder_count(const token_pair *pair) {
 static bool has_other_markers(const token_pair *pair) {
     int64_t markers[LC_ROLE_COUNT] = {0};
     return equal_without(pair, is_marker_at, markers) &&
-           lc_add_cause(
-               pair->walk->result,
-               LC_CAUSE(markers[LC_PORT] < markers[LC_GOLDEN] ? "vision-markers-missing"
-                                                              : "vision-markers",
-                        "place the vision start and end tokens as the reference's processor does",
-                        NAN),
-               "only the vision markers differ: %" PRId64 " in the golden, %" PRId64 " in the port",
-               markers[LC_GOLDEN], markers[LC_PORT]);
+           lc_add_cause(pair->walk->result,
+                        LC_CAUSE(markers[LC_PORT] < markers[LC_GOLDEN] ? "vision-markers-missing"
+                                                                       : "vision-markers",
+                                 NAN),
+                        "only the vision markers differ: %" PRId64 " in the golden, %" PRId64
+                        " in the port",
+                        markers[LC_GOLDEN], markers[LC_PORT]);
 }
 
 static bool (*const detectors[])(const token_pair *pair) = {

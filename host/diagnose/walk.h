@@ -25,7 +25,6 @@ typedef struct lc_walk {
     size_t first_compared_case;             /* its first among those of result->logits */
 
     /* From --model, else guessed from the golden; its vision ids follow the golden's metadata. */
-    const char *model_name;
     lc_model model;
 
     lc_prompt prompt;     /* the golden's, else the port's with the golden's mask; may be empty */

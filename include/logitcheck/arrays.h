@@ -52,6 +52,10 @@ LC_API const lc_arrays *lc_arrays_next_case(const lc_arrays *arrays);
 LC_API lc_status lc_save(const char *path, const lc_array *arrays, size_t count,
                          const char *const *metadata, void *stream, lc_error *error);
 
+/* The names that mean something in a dump, aliases included, from index 0 until NULL. Any other
+ * array is an activation. */
+LC_API const char *lc_reserved_name(size_t index);
+
 #ifdef __cplusplus
 }
 #endif

@@ -25,12 +25,27 @@ typedef struct lc_logits {
     /* Both are optional, in host memory, and hold batch * rows entries. */
     const int64_t *tokens;
     const int64_t *attention_mask; /* 0 marks padding */
+
+    /* A dump in memory, or NULL. It gives the tokens, the mask and the metadata, and the logits too
+     * unless `data` is set. */
+    const lc_tensor_set *dump;
 } lc_logits;
 
 static inline lc_logits lc_array_logits(const void *data, lc_dtype dtype, int64_t rows,
                                         int64_t vocab) {
-    lc_logits logits = {
-        sizeof(lc_logits), NULL, data, dtype, LC_MEMORY_HOST, 1, rows, vocab, 0, 0, NULL, NULL};
+    lc_logits logits = {sizeof(lc_logits),
+                        NULL,
+                        data,
+                        dtype,
+                        LC_MEMORY_HOST,
+                        1,
+                        rows,
+                        vocab,
+                        0,
+                        0,
+                        NULL,
+                        NULL,
+                        NULL};
     return logits;
 }
 
@@ -82,6 +97,7 @@ typedef struct lc_compare_options {
 
     /* A dump of the reference's own run at the port's dtype. Its KL sets or tightens the gates. */
     const char *noise_floor;
+    const lc_tensor_set *noise_floor_set; /* the same in memory, in its place */
 } lc_compare_options;
 
 static inline lc_compare_options lc_default_compare_options(void) {

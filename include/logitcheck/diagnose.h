@@ -2,20 +2,24 @@
 #ifndef LOGITCHECK_DIAGNOSE_H
 #define LOGITCHECK_DIAGNOSE_H
 
-#include "base.h"
+#include "compare.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-/* Each is a path or NULL. */
+/* Each may be NULL. */
 typedef struct lc_diagnose_options {
     size_t size;
-    const char *model;       /* a preset or a model folder; by default guessed from the dumps */
+    const char *model;       /* a preset or a model folder; by default what the golden says */
     const char *noise_floor; /* the reference's own run at the port's dtype */
     const char *image;       /* the picture that both sides were given */
     const char *rules;       /* YAML whose `rename` and `ignore` map the port's names */
     const char *tokenizer;   /* a tokenizer.json, to show tokens as text */
+
+    /* The gates, masks and heads for the logits, as lc_compare() takes them. Its model, noise floor
+     * and tokenizer serve where those above are NULL. */
+    const lc_compare_options *compare;
 } lc_diagnose_options;
 
 static inline lc_diagnose_options lc_default_diagnose_options(void) {
@@ -31,6 +35,21 @@ typedef struct lc_diagnosis lc_diagnosis;
 LC_API lc_status lc_diagnose(lc_context *context, const char *golden, const char *port,
                              const lc_diagnose_options *options, lc_diagnosis **result,
                              lc_error *error);
+
+/* The same for dumps that may be in memory. */
+LC_API lc_status lc_diagnose_sets(lc_context *context, const lc_tensor_set *golden,
+                                  const lc_tensor_set *port, const lc_diagnose_options *options,
+                                  lc_diagnosis **result, lc_error *error);
+
+/* The comparison of the logits, which stays the diagnosis's. NULL when there was none. */
+LC_API const lc_comparison *lc_diagnosis_logits(const lc_diagnosis *result);
+
+typedef struct lc_cause_entry {
+    const char *id, *stage, *advice;
+} lc_cause_entry;
+
+/* The causes that can be named, from index 0 until NULL. */
+LC_API const lc_cause_entry *lc_cause_at(size_t index);
 
 /* Frees the result and nulls the pointer. */
 LC_API void lc_diagnosis_free(lc_diagnosis **result);

@@ -14,15 +14,18 @@ typedef struct lc_tensor_set {
     const char *path; /* PATH or PATH:NAME. When set, the arrays are not used. */
     const lc_array *arrays;
     size_t array_count;
+    /* Keys and values in turn, until NULL, as lc_save() takes them; may be NULL. With them the
+     * arrays mean to lc_compare() and lc_diagnose_sets() what they would in a file. */
+    const char *const *metadata;
 } lc_tensor_set;
 
 static inline lc_tensor_set lc_file_tensors(const char *path) {
-    lc_tensor_set set = {sizeof(lc_tensor_set), path, NULL, 0};
+    lc_tensor_set set = {sizeof(lc_tensor_set), path, NULL, 0, NULL};
     return set;
 }
 
 static inline lc_tensor_set lc_array_tensors(const lc_array *arrays, size_t count) {
-    lc_tensor_set set = {sizeof(lc_tensor_set), NULL, arrays, count};
+    lc_tensor_set set = {sizeof(lc_tensor_set), NULL, arrays, count, NULL};
     return set;
 }
 

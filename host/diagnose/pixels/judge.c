@@ -70,11 +70,7 @@ static bool detect_target_size(const lc_pixel_pair *pair) {
     const double ratio =
         (double)(port->height * port->width) / (double)(golden->height * golden->width);
     return (golden->height != port->height || golden->width != port->width) &&
-           lc_add_cause(pair->result,
-                        LC_CAUSE("target-size",
-                                 "Check min_pixels and max_pixels, the order of height and width, "
-                                 "and that sizes are rounded with ties to even.",
-                                 ratio),
+           lc_add_cause(pair->result, LC_CAUSE("target-size", ratio),
                         "the port resizes to %" PRId64 "x%" PRId64 " instead of %" PRId64
                         "x%" PRId64 ", which is %.3g times the area",
                         port->width, port->height, golden->width, golden->height, ratio);
@@ -84,12 +80,10 @@ static bool detect(const lc_pixel_pair *pair) {
     if (!lc_same_size(pair->golden, pair->port))
         return lc_detect_orientation(pair) || detect_target_size(pair);
     if (lc_has_non_finite(&pair->gap))
-        return lc_add_cause(
-            pair->result,
-            LC_CAUSE("non-finite", "Look for a std of 0, an overflow or memory that was never set.",
-                     (double)pair->gap.non_finite[1]),
-            "%" PRId64 " of the port's values and %" PRId64 " of the golden's are not finite",
-            pair->gap.non_finite[1], pair->gap.non_finite[0]);
+        return lc_add_cause(pair->result, LC_CAUSE("non-finite", (double)pair->gap.non_finite[1]),
+                            "%" PRId64 " of the port's values and %" PRId64
+                            " of the golden's are not finite",
+                            pair->gap.non_finite[1], pair->gap.non_finite[0]);
     for (size_t i = 0; i < LC_COUNT_OF(detectors); i++)
         if ((pair->golden->channels == 3 || !detectors[i].needs_picture) &&
             detectors[i].detect(pair))

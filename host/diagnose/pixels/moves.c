@@ -61,9 +61,7 @@ bool lc_detect_channel_order(const lc_pixel_pair *pair) {
         char name[4] = {0};
         for (int channel = 0; channel < 3; channel++)
             name[order[channel]] = "RGB"[channel];
-        const lc_cause cause =
-            i < 2 ? LC_CAUSE("bgr", "Convert to RGB after decoding; OpenCV gives BGR.", NAN)
-                  : LC_CAUSE("channel-order", "Put the channels in the order R, G, B.", NAN);
+        const lc_cause cause = i < 2 ? LC_CAUSE("bgr", NAN) : LC_CAUSE("channel-order", NAN);
         return lc_add_cause(pair->result, cause,
                             "the port's channels are the golden's in the order %s%s; undoing that "
                             "leaves %.2g levels RMS",
@@ -105,13 +103,7 @@ bool lc_detect_orientation(const lc_pixel_pair *pair) {
             !explains(pair, (move){turned, turns[i].how, false}, &left))
             continue;
         const lc_cause cause =
-            turns[i].degrees
-                ? LC_CAUSE("rotated", "Treat the EXIF orientation as the reference does.",
-                           turns[i].degrees)
-                : LC_CAUSE("flipped",
-                           "Check the direction and order of rows and columns, and the EXIF "
-                           "orientation.",
-                           NAN);
+            turns[i].degrees ? LC_CAUSE("rotated", turns[i].degrees) : LC_CAUSE("flipped", NAN);
         return lc_add_cause(pair->result, cause,
                             "the port's picture is the golden's %s; undoing that leaves %.2g "
                             "levels RMS",
@@ -139,8 +131,7 @@ bool lc_detect_patch_order(const lc_pixel_pair *pair) {
         double left;
         if (explains(pair, (move){in_other_patch, how, false}, &left))
             return lc_add_cause(
-                pair->result,
-                LC_CAUSE("raster-patch-order", "List the patches in the reference's order.", NAN),
+                pair->result, LC_CAUSE("raster-patch-order", NAN),
                 "the %s lists its patches row by row, and the %s in %dx%d merge blocks; undoing "
                 "that leaves %.2g levels RMS",
                 is_reverse ? "golden" : "port", is_reverse ? "port" : "golden", merge, merge, left);
@@ -192,15 +183,14 @@ static bool try_axis_order(const lc_pixel_pair *pair, const int *order, lc_cause
 }
 
 bool lc_detect_axis_order(const lc_pixel_pair *pair) {
-    static const char advice[] = "Permute each patch's axes as the reference does, then flatten.";
     static const int time_first[AXES] = {TIME, CHANNEL, ROW, COLUMN};
     if (pair->port->layout.temporal > 1 &&
-        try_axis_order(pair, time_first, LC_CAUSE("channel-temporal-swapped", advice, NAN)))
+        try_axis_order(pair, time_first, LC_CAUSE("channel-temporal-swapped", NAN)))
         return true;
     for (int code = 0; code < 256; code++) {
         const int order[AXES] = {code >> 6, code >> 4 & 3, code >> 2 & 3, code & 3};
         const int used = 1 << order[0] | 1 << order[1] | 1 << order[2] | 1 << order[3];
-        if (used == 15 && try_axis_order(pair, order, LC_CAUSE("patch-axis-order", advice, NAN)))
+        if (used == 15 && try_axis_order(pair, order, LC_CAUSE("patch-axis-order", NAN)))
             return true;
     }
     return false;

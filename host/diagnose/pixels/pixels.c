@@ -3,7 +3,7 @@
 #include "host/diagnose/pixels/judge.h"
 #include "host/diagnose/pixels/side.h"
 #include "host/diagnose/walk.h"
-#include "host/model/model.h"
+#include "host/model/identify.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -173,8 +173,8 @@ static lc_status run(stage *self, const lc_tensor *golden, const lc_tensor *port
     const lc_walk *walk = self->walk;
     /* A model whose processor we cannot follow still has pixels to compare. */
     const lc_model_use use = self->is_video ? LC_MODEL_FOR_VIDEO : LC_MODEL_FOR_IMAGES;
-    if (lc_load_model(walk->model_name, use, &self->model, NULL) != LC_OK)
-        self->model = walk->model;
+    LC_TRY(lc_identify_model(walk->options->model, walk->sides[LC_GOLDEN], use, &self->model, NULL,
+                             error));
     if (walk->options->image && !self->is_video) {
         LC_TRY(lc_open_replay(walk->context, walk->options->image, self->model.pixels.filter,
                               &self->replay, error));

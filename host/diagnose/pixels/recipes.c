@@ -46,13 +46,12 @@ void lc_name_recipe_causes(const lc_recipe_fit *golden, const lc_recipe_fit *por
         golden_name, lc_is_rounding_only(&golden->gap) && lc_is_rounding_only(&port->gap), result};
     const lc_recipe *want = &golden->recipe, *got = &port->recipe;
     compare_step(&self, exif_rules, want->applies_exif, got->applies_exif,
-                 LC_CAUSE("exif-orientation", "Treat the EXIF orientation as the reference does.",
-                          orientation));
+                 LC_CAUSE("exif-orientation", orientation));
     compare_step(&self, alpha_rules, (int)want->alpha, (int)got->alpha,
-                 LC_CAUSE("alpha-handling", "Treat transparency as the reference does.", NAN));
+                 LC_CAUSE("alpha-handling", NAN));
     compare_step(&self, resize_counts, want->resizes_twice, got->resizes_twice,
-                 LC_CAUSE("double-resize", "Resize once, straight to the model's size.", NAN));
-    compare_step(&self, filters, (int)want->filter, (int)got->filter,
-                 LC_CAUSE(got->filter == LC_FILTER_BILINEAR ? "bilinear-resize" : "resize-filter",
-                          "Resize with the reference's filter.", NAN));
+                 LC_CAUSE("double-resize", NAN));
+    compare_step(
+        &self, filters, (int)want->filter, (int)got->filter,
+        LC_CAUSE(got->filter == LC_FILTER_BILINEAR ? "bilinear-resize" : "resize-filter", NAN));
 }

@@ -64,21 +64,14 @@ bool lc_detect_sharpness(const lc_pixel_pair *pair) {
     const double curvature = correlation(&sums.curvature), edges = correlation(&sums.edges);
     if (ratio < 1 - MIN_DETAIL_CHANGE && curvature > MIN_CURVATURE_FIT)
         return lc_add_cause(
-            pair->result,
-            LC_PROBABLE_CAUSE("bilinear-resize",
-                              "Resize with the reference's filter; --image names the port's.",
-                              ratio),
+            pair->result, LC_PROBABLE_CAUSE("bilinear-resize", ratio),
             "the port's picture is softer: its gradients are %.2f times the golden's, and the "
             "error follows the picture's curvature (correlation %.2f)",
             ratio, curvature);
     const bool is_sharper = -curvature > MIN_CURVATURE_FIT;
     const bool is_aliased = edges > MIN_EDGE_FIT && -curvature > MIN_ALIASED_CURVATURE_FIT;
     return ratio > 1 + MIN_DETAIL_CHANGE && (is_sharper || is_aliased) &&
-           lc_add_cause(pair->result,
-                        LC_PROBABLE_CAUSE("resize-filter",
-                                          "Resize with the reference's filter, and antialias; "
-                                          "--image names the port's filter.",
-                                          ratio),
+           lc_add_cause(pair->result, LC_PROBABLE_CAUSE("resize-filter", ratio),
                         "the port's picture is sharper or aliased: its gradients are %.2f times "
                         "the golden's, and the error follows the picture's %s (correlation %.2f)",
                         ratio, is_sharper ? "curvature" : "edges", is_sharper ? -curvature : edges);

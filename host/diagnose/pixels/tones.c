@@ -59,9 +59,7 @@ static bool name_mean_and_std(const lc_pixel_pair *pair, const line *lines, doub
         }
     }
     return lc_add_cause(
-        pair->result,
-        LC_CAUSE(id, "Take image_mean and image_std from the model's preprocessor_config.json.",
-                 NAN),
+        pair->result, LC_CAUSE(id, NAN),
         "the port has mean %.3f, %.3f, %.3f and std %.3f, %.3f, %.3f (%s), and the golden mean "
         "%.3f, %.3f, %.3f and std %.3f, %.3f, %.3f; undoing that leaves %.2g levels RMS",
         port.mean[0], port.mean[1], port.mean[2], port.std[0], port.std[1], port.std[2], port.name,
@@ -90,9 +88,7 @@ bool lc_detect_normalisation(const lc_pixel_pair *pair) {
         return false;
     if (lacks_rescale || stays_in_bytes)
         return lc_add_cause(
-            pair->result,
-            LC_CAUSE("missing-rescale", "Divide by 255, then subtract the mean and divide by std.",
-                     lines[0].slope),
+            pair->result, LC_CAUSE("missing-rescale", lines[0].slope),
             "the port's values %s: they grow %.4g times as fast as the golden's; undoing that "
             "leaves %.2g levels RMS",
             stays_in_bytes ? "are still levels from 0 to 255" : "were not divided by 255",
@@ -157,9 +153,7 @@ bool lc_detect_tone_curve(const lc_pixel_pair *pair) {
     const double left = sqrt(fit.residual), gamma = fit_gamma(pair, &fit);
     if (left > MAX_LEFT * pair->gap.rms || !(fit.residual < 0.7 * line_residual))
         return false;
-    const lc_cause cause =
-        LC_CAUSE("tone-curve",
-                 "Leave out gamma and colour-profile conversion; Pillow applies neither.", gamma);
+    const lc_cause cause = LC_CAUSE("tone-curve", gamma);
     if (isnan(gamma))
         return lc_add_cause(pair->result, cause,
                             "one curve maps the golden's levels to the port's, and leaves %.2g of "

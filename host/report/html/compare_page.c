@@ -1,6 +1,5 @@
 #include "host/report/compare_page.h"
 
-#include "golden/io/output.h"
 #include "host/compare/summary.h"
 #include "host/report/html/sections.h"
 
@@ -12,48 +11,44 @@ static void begin_page(lc_text *out, const char *command, lc_outcome outcome) {
     lc_begin_html(out, title);
 }
 
-static void render(lc_text *out, const lc_context *context, const lc_page_content *content) {
+size_t lc_case_on_page(const lc_page_content *content) {
+    return content->diagnosis ? content->diagnosis->case_index
+                              : lc_find_worst_case(content->comparison);
+}
+
+static void render(lc_text *out, const lc_page_content *content) {
     const lc_diagnosis *diagnosis = content->diagnosis;
     const lc_comparison *logits = content->comparison;
     if (!logits && diagnosis)
         logits = diagnosis->logits;
     const size_t worst = logits ? lc_find_worst_case(logits) : 0;
 
-    lc_page_visuals visuals[2] = {0};
+    const lc_page_visuals *visuals = content->media;
     if (diagnosis) {
-        lc_read_page_visuals(context, content, diagnosis->case_index, diagnosis->case_count,
-                             visuals);
         begin_page(out, "diagnose", lc_outcome_of(diagnosis->passed, false));
         lc_html_diagnosis_verdict(out, diagnosis);
     } else if (logits) {
-        lc_read_page_visuals(context, content, worst, logits->case_count, visuals);
         begin_page(out, "compare", lc_outcome_of(logits->passed, logits->is_inconclusive));
         lc_html_comparison_verdict(out, logits, worst);
         lc_html_cases(out, logits, worst);
     }
     /* In the order in which data passes through the model. */
-    for (size_t i = 0; i < LC_COUNT_OF(visuals); i++)
+    for (size_t i = 0; i < LC_COUNT_OF(content->media); i++)
         lc_html_pixels(out, &visuals[i]);
     if (diagnosis)
         lc_html_steps(out, diagnosis);
     if (logits) {
         const lc_case *shown = &logits->cases[worst];
         lc_html_kl_chart(out, &logits->gates, shown);
-        for (size_t i = 0; i < LC_COUNT_OF(visuals); i++)
+        for (size_t i = 0; i < LC_COUNT_OF(content->media); i++)
             lc_html_kl_maps(out, &visuals[i], shown);
         lc_html_row_tables(out, shown, logits->tokenizer);
     }
     lc_end_html(out);
-    for (size_t i = 0; i < LC_COUNT_OF(visuals); i++)
-        lc_free_page_visuals(&visuals[i]);
 }
 
-lc_status lc_write_compare_page(lc_context *context, const lc_page_content *content,
-                                const char *path, lc_error *error) {
+lc_status lc_render_page(const lc_page_content *content, char **html, lc_error *error) {
     lc_text page = {0};
-    render(&page, context, content);
-    const lc_status status =
-        page.failed ? lc_out_of_memory(error) : lc_write_file(path, page.data, page.length, error);
-    lc_text_free(&page);
-    return status;
+    render(&page, content);
+    return lc_text_finish(&page, html, error);
 }

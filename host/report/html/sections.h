@@ -4,6 +4,7 @@
 #define LC_HOST_REPORT_HTML_SECTIONS_H
 
 #include "host/case/media.h"
+#include "host/diagnose/result.h"
 #include "host/report/html/elements.h"
 
 /* `shown` is the index of the case that the rest of the page is about. */
