@@ -5,6 +5,7 @@
 #include "host/context.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
