@@ -91,10 +91,15 @@ struct Ranks : lc_rank_request {
         const auto *tasks = reinterpret_cast<const RowTask *>(memory.input) + batch.count;
         const RankArguments rank = {golden,  port, tasks, static_cast<int>(in(batch).count),
                                     columns, size};
-        if (rank.pair_count == 0)
-            return LC_OK;
         auto *found =
             reinterpret_cast<lc_extreme *>(memory.output + batch.count * sizeof(RowResult));
+        // The whole output is copied back, and initcheck objects to bytes that nothing wrote.
+        const int64_t room = most_in(batch.count);
+        if (rank.pair_count < room)
+            LC_TRY(check(cudaMemsetAsync(found, 0, room * 2 * size * sizeof *found, stream),
+                         "clear memory on the GPU", error));
+        if (rank.pair_count == 0)
+            return LC_OK;
         return check(launch_rank(rank, memory.scratch, found, stream), "rank tokens on the GPU",
                      error);
     }

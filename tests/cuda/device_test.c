@@ -137,6 +137,22 @@ static void ranks_equal_a_sort(void **state) {
     }
 }
 
+/* 27 such pairs fill a batch, so the first has room for two pairs' tables and ranks only one. */
+static void ranks_span_batches(void **state) {
+    lc_backend *backend = *state;
+    const int64_t columns = 151936, ranked[] = {1, 27};
+    test_rows rows = ordinary_rows(28, columns);
+    store_rows(&rows);
+    lc_extreme tables[4][3];
+    rows.job.ranks = (lc_rank_request){ranked, 2, 3, tables[0]};
+    lc_error error;
+    assert_ok(backend->scan_rows(backend, &rows.job, rows.states, &error));
+    for (int table = 0; table < 4; table++)
+        check_table(tables[table], 3,
+                    (table % 2 ? rows.port : rows.golden) + ranked[table / 2] * columns, columns);
+    free_rows(&rows);
+}
+
 static lc_status show_range(void *user, int64_t first_column, int64_t columns, lc_rows *golden,
                             lc_rows *port, lc_error *error) {
     (void)error;
@@ -429,6 +445,7 @@ int main(void) {
         device_test(nan_at_the_edge_of_a_part_is_noticed),
         device_test(flat_rows_rounded_to_bfloat16_stay_on_the_gpu),
         device_test(ranks_equal_a_sort),
+        device_test(ranks_span_batches),
         device_test(ranges_merge_into_whole_rows),
         device_test(one_side_may_be_on_the_host),
         device_test(scans_and_reads_wait_for_the_callers_stream),
