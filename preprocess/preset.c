@@ -86,3 +86,17 @@ const lc_preset *lc_find_preset(const char *name) {
             return &presets[i];
     return NULL;
 }
+
+/* In another model's vocabulary these ids are words, so one of them alone proves nothing: a
+ * start marker must be followed by a placeholder. */
+const lc_preset *lc_preset_in_tokens(const int64_t *tokens, int64_t count) {
+    const lc_preset *preset;
+    for (size_t i = 0; (preset = lc_preset_at(i)); i++) {
+        const int64_t *ids = preset->vision_ids;
+        for (int64_t at = 1; preset->family == LC_FAMILY_QWEN && at < count; at++)
+            if (tokens[at - 1] == ids[LC_VISION_START] &&
+                (tokens[at] == ids[LC_VISION_IMAGE] || tokens[at] == ids[LC_VISION_VIDEO]))
+                return preset;
+    }
+    return NULL;
+}

@@ -76,6 +76,10 @@ const lc_preset *lc_preset_at(size_t index);
 /* Letter case, '-', '_' and '.' do not matter. NULL when there is none. */
 const lc_preset *lc_find_preset(const char *name);
 
+/* A preset whose vision ids the tokens show, or NULL. Presets share ids, so nothing but the ids
+ * may be taken from it. */
+const lc_preset *lc_preset_in_tokens(const int64_t *tokens, int64_t count);
+
 /* A preset, with a model folder's settings laid over it. */
 typedef struct lc_model {
     lc_preset preset;
