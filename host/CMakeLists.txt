@@ -68,7 +68,6 @@ add_library(lc_host STATIC
     model/identify.c
     model/model.c
     model/processor.c
-    model/settings.c
     parallel_read.c
     report/compare_json.c
     report/compare_report.c

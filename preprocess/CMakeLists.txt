@@ -1,15 +1,16 @@
 add_subdirectory(codec)
 
 add_library(lc_preprocess STATIC
+    families/table.c
     frame.c
     geometry.c
     layout.c
     placeholders.c
     positions.c
-    preset.c
     resample.c
+    settings.c
     weights.c)
-target_link_libraries(lc_preprocess PUBLIC lc_codec lc_core PRIVATE OpenMP::OpenMP_C)
+target_link_libraries(lc_preprocess PUBLIC lc_codec lc_golden PRIVATE OpenMP::OpenMP_C)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
     target_sources(lc_preprocess PRIVATE resample_avx2.c)

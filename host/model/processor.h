@@ -2,7 +2,7 @@
 #ifndef LC_HOST_MODEL_PROCESSOR_H
 #define LC_HOST_MODEL_PROCESSOR_H
 
-#include "host/model/settings.h"
+#include "preprocess/settings.h"
 #include "preprocess/preset.h"
 
 #define LC_MAX_PATCH_FACTOR 256

@@ -1,4 +1,4 @@
-#include "host/model/settings.h"
+#include "preprocess/settings.h"
 
 #include "core/error.h"
 

@@ -1,7 +1,7 @@
 /* One JSON file of a model folder. A setting that is absent or null leaves its target alone. The
  * first one that is refused sticks, so a run of reads needs one check, when the file is closed. */
-#ifndef LC_HOST_MODEL_SETTINGS_H
-#define LC_HOST_MODEL_SETTINGS_H
+#ifndef LC_PREPROCESS_SETTINGS_H
+#define LC_PREPROCESS_SETTINGS_H
 
 #include "golden/json/json_document.h"
 
