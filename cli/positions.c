@@ -49,15 +49,16 @@ static lc_status parse_arguments(cli_invocation *call, positions_command *self) 
 }
 
 static lc_status read_tokens(cli_invocation *call, positions_command *self) {
-    static const char *const names[] = {"tokens", "input_ids", NULL};
+    const char *const names[] = {lc_name_text(LC_NAME_TOKENS), NULL};
     if (lc_names_dump(self->tokens_argument)) {
         LC_TRY(cli_open_dump(call, self->tokens_argument, &self->prompt_dump));
         const lc_dump *dump = self->prompt_dump;
         if (dump->record_count > 1)
             return lc_fail(call->error, LC_ERROR_ARGUMENT, "%s holds %zu cases, not one",
                            dump->path, dump->record_count);
-        const lc_tensor *tokens;
-        LC_TRY(lc_dump_pick(dump, dump->records, names, &tokens, call->error));
+        const lc_tensor *tokens = lc_record_named(dump->records, LC_NAME_TOKENS);
+        if (!tokens || dump->selected)
+            LC_TRY(lc_dump_pick(dump, dump->records, names, &tokens, call->error));
         return lc_dump_name_failure(
             dump, lc_read_prompt(dump->records, tokens, &self->prompt, call->error), call->error);
     }

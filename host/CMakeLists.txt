@@ -64,7 +64,6 @@ add_library(lc_host STATIC
     inputs/preview.c
     json_precision.c
     load_save.c
-    model/guess.c
     model/identify.c
     model/model.c
     model/processor.c

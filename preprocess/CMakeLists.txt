@@ -1,7 +1,11 @@
 add_subdirectory(codec)
 
 add_library(lc_preprocess STATIC
+    families/gemma3.c
+    families/gemma4.c
+    families/qwen.c
     families/table.c
+    families/unknown.c
     frame.c
     geometry.c
     layout.c
@@ -9,6 +13,7 @@ add_library(lc_preprocess STATIC
     positions.c
     resample.c
     settings.c
+    visuals.c
     weights.c)
 target_link_libraries(lc_preprocess PUBLIC lc_codec lc_golden PRIVATE OpenMP::OpenMP_C)
 

@@ -2,20 +2,22 @@
 
 #include "core/error.h"
 #include "core/memory.h"
+#include "preprocess/families/family.h"
 
 #include <inttypes.h>
 
 /* Far beyond any real grid, and small enough that no product overflows. */
 #define MAX_GRID_PATCHES 0x1p32
 
+const char *lc_layout_name(lc_layout layout) {
+    return layout == LC_LAYOUT_CTHW ? "cthw" : layout == LC_LAYOUT_MAXTEXT ? "maxtext" : "patches";
+}
+
 lc_pixel_layout lc_make_pixel_layout(const lc_model *model, lc_layout layout, int64_t frames,
                                      lc_size size) {
     const lc_pixel_rules *rules = &model->pixels;
-    lc_arrangement arrangement = LC_MERGED_PATCHES;
-    if (layout == LC_LAYOUT_CTHW || model->preset.family == LC_FAMILY_GEMMA3)
-        arrangement = LC_PLANES;
-    else if (model->preset.family == LC_FAMILY_GEMMA4)
-        arrangement = LC_RASTER_PATCHES;
+    const lc_arrangement arrangement =
+        layout == LC_LAYOUT_CTHW ? LC_PLANES : model->preset.family->arrangement;
     return (lc_pixel_layout){arrangement,
                              rules->patch,
                              rules->merge,

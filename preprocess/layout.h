@@ -19,6 +19,8 @@ typedef struct lc_pixel_layout {
     int64_t height, width;
 } lc_pixel_layout;
 
+const char *lc_layout_name(lc_layout layout);
+
 lc_pixel_layout lc_make_pixel_layout(const lc_model *model, lc_layout layout, int64_t frames,
                                      lc_size size);
 

@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "core/memory.h"
+#include "preprocess/families/family.h"
 
 #include <inttypes.h>
 
@@ -36,9 +37,9 @@ lc_status lc_expand_placeholders(const lc_preset *preset, const lc_expansion *pl
             *out++ = tokens[at++];
             continue;
         }
-        /* Gemma 4's template leaves the markers to its processor, so bare ones may touch. */
-        const bool lacks_markers = preset->family == LC_FAMILY_GEMMA4 &&
-                                   (at == 0 || tokens[at - 1] != ids[LC_VISION_START]);
+        /* Where the template leaves the markers to the processor, bare ones may touch. */
+        const bool lacks_markers =
+            preset->family->adds_markers && (at == 0 || tokens[at - 1] != ids[LC_VISION_START]);
         const size_t found = lacks_markers ? 1 : run_length(tokens + at, count - at);
         if (seen < plan->count) {
             if (found != 1 && (int64_t)found != plan->needed[seen])

@@ -2,7 +2,7 @@
 
 #include "core/error.h"
 #include "core/memory.h"
-#include "preprocess/layout.h"
+#include "preprocess/families/family.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -105,7 +105,6 @@ static void place_text(builder *self) {
     self->counter++;
 }
 
-/* Every Gemma 3 image takes the same number of tokens. */
 static lc_status place_fixed_run(builder *self, lc_error *error) {
     const int64_t found = run_length(self), needed = self->model->pixels.soft_tokens;
     if (found != needed)
@@ -128,7 +127,7 @@ static lc_status place_prompt(builder *self, lc_error *error) {
         if (token < 0)
             return lc_fail(error, LC_ERROR_ARGUMENT, "token %" PRId64 " is negative",
                            self->at % self->prompt->length);
-        if (preset->family == LC_FAMILY_GEMMA3 && token == preset->vision_ids[LC_VISION_IMAGE]) {
+        if (preset->family->has_fixed_token_count && token == preset->vision_ids[LC_VISION_IMAGE]) {
             LC_TRY(place_fixed_run(self, error));
         } else if (has_blocks && token == preset->vision_ids[LC_VISION_IMAGE]) {
             LC_TRY(place_block(self, &self->images, error));
@@ -156,6 +155,9 @@ static lc_status check_all_used(const grid_queue *queue, lc_error *error) {
 
 lc_status lc_build_positions(const lc_model *model, const lc_prompt *prompt, int64_t *ids,
                              int64_t *deltas, lc_error *error) {
+    if (model->preset.positions == LC_POSITIONS_UNKNOWN ||
+        (model->preset.positions == LC_POSITIONS_IMAGES_ONLY && prompt->video_count))
+        return lc_fail(error, LC_ERROR_ARGUMENT, "the model's rule for positions is not known");
     if (model->preset.positions == LC_POSITIONS_PLAIN && prompt->image_count + prompt->video_count)
         return lc_fail(error, LC_ERROR_ARGUMENT, "%s has no M-RoPE, and takes no grids",
                        model->preset.name);

@@ -16,12 +16,7 @@ typedef enum lc_vision_token {
     LC_VISION_TOKEN_COUNT
 } lc_vision_token;
 
-/* Decides how the size is chosen and how pixels are arranged. */
-typedef enum lc_family {
-    LC_FAMILY_QWEN,   /* an area between two bounds; patches in merge blocks */
-    LC_FAMILY_GEMMA3, /* a fixed size; colour planes */
-    LC_FAMILY_GEMMA4  /* a token budget; patches in raster order, padded */
-} lc_family;
+typedef struct lc_family lc_family; /* see families/family.h */
 
 /* Models use the first two. The rest are what ports use by mistake. */
 typedef enum lc_filter {
@@ -37,10 +32,12 @@ typedef enum lc_filter {
 
 /* What the time axis of M-RoPE counts inside a video. */
 typedef enum lc_position_rule {
-    LC_POSITIONS_PLAIN,     /* no M-RoPE: one counter for all tokens */
-    LC_POSITIONS_FRAMES,    /* groups of frames */
-    LC_POSITIONS_SECONDS,   /* whole seconds, times tokens_per_second */
-    LC_POSITIONS_TIMESTAMPS /* nothing: each group is a block of its own, after a timestamp */
+    LC_POSITIONS_UNKNOWN,     /* no position can be built */
+    LC_POSITIONS_IMAGES_ONLY, /* M-RoPE, but its rule for video is not known */
+    LC_POSITIONS_PLAIN,       /* no M-RoPE: one counter for all tokens */
+    LC_POSITIONS_FRAMES,      /* groups of frames */
+    LC_POSITIONS_SECONDS,     /* whole seconds, times tokens_per_second */
+    LC_POSITIONS_TIMESTAMPS   /* nothing: each group is a block of its own, after a timestamp */
 } lc_position_rule;
 
 typedef struct lc_pixel_rules {
@@ -63,7 +60,7 @@ typedef struct lc_preset {
     const char *name;
     const char *model_type;                    /* how config.json's value starts */
     int64_t vision_ids[LC_VISION_TOKEN_COUNT]; /* LC_NO_TOKEN for one that the model lacks */
-    lc_family family;
+    const lc_family *family;
     lc_position_rule positions;
     double tokens_per_second;
     const lc_pixel_rules *image, *video; /* `video` is NULL where it is not supported */
@@ -80,11 +77,19 @@ const lc_preset *lc_find_preset(const char *name);
  * may be taken from it. */
 const lc_preset *lc_preset_in_tokens(const int64_t *tokens, int64_t count);
 
+/* In another model's vocabulary a preset's ids are words, so one of them alone proves nothing:
+ * this asks for a start marker followed by a placeholder. */
+bool lc_tokens_show_preset(const lc_preset *preset, const int64_t *tokens, int64_t count);
+
+/* Whether any preset has this placeholder. */
+bool lc_may_be_placeholder(int64_t token);
+
 /* A preset, with a model folder's settings laid over it. */
 typedef struct lc_model {
     lc_preset preset;
     lc_pixel_rules pixels; /* for images or for video, whichever was asked for */
     bool lacks_processor_config;
+    bool lacks_pixel_rules; /* of `pixels`, only what decides the number of tokens is known */
 } lc_model;
 
 #endif

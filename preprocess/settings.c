@@ -66,6 +66,15 @@ void lc_setting_switch(lc_settings *settings, const char *key, bool *value) {
         lc_refuse_setting(settings, key, "must be true or false");
 }
 
+void lc_require_switch(lc_settings *settings, const char *key, bool required) {
+    bool value = required;
+    lc_setting_switch(settings, key, &value);
+    if (value != required)
+        lc_refuse_setting(settings, key,
+                          required ? "is false, which is not supported"
+                                   : "is true, which is not supported");
+}
+
 static bool read_in_range(lc_settings *settings, const char *key, double min, double max,
                           bool is_whole, double *value) {
     const cJSON *item = lc_setting(settings, key);

@@ -32,6 +32,9 @@ void lc_setting_integer(lc_settings *settings, const char *key, int64_t min, int
 void lc_setting_number(lc_settings *settings, const char *key, double min, double max,
                        double *value);
 
+/* Refuses the other value. */
+void lc_require_switch(lc_settings *settings, const char *key, bool required);
+
 /* `why` continues "'KEY' ...". */
 void lc_refuse_setting(lc_settings *settings, const char *key, const char *why);
 

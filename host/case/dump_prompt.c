@@ -6,8 +6,7 @@
 #include <stdlib.h>
 
 const lc_tensor *lc_record_tokens(const lc_record *record) {
-    const lc_tensor *tokens = lc_record_tensor(record, "tokens");
-    return tokens ? tokens : lc_record_tensor(record, "input_ids");
+    return lc_record_named(record, LC_NAME_TOKENS);
 }
 
 static lc_status refuse_shape(const lc_tensor *tensor, const char *expected, lc_error *error) {
@@ -22,22 +21,6 @@ static lc_status read_integers(const lc_tensor *tensor, const int64_t **values, 
     return status;
 }
 
-lc_status lc_read_grids(const lc_record *record, const char *name, const lc_grid **grids,
-                        size_t *count, lc_error *error) {
-    const lc_tensor *tensor = lc_record_tensor(record, name);
-    *grids = NULL;
-    *count = 0;
-    if (!tensor || lc_shape_count(&tensor->shape) == 0)
-        return LC_OK;
-    if (tensor->shape.rank == 0 || tensor->shape.sizes[tensor->shape.rank - 1] != 3)
-        return refuse_shape(tensor, "[3] or [N, 3]", error);
-    const int64_t *values;
-    LC_TRY(read_integers(tensor, &values, error));
-    *grids = (const lc_grid *)values;
-    *count = (size_t)lc_shape_count(&tensor->shape) / 3;
-    return LC_OK;
-}
-
 lc_status lc_read_prompt(const lc_record *record, const lc_tensor *tokens, lc_prompt *prompt,
                          lc_error *error) {
     *prompt = lc_text_prompt(NULL, 0);
@@ -47,16 +30,16 @@ lc_status lc_read_prompt(const lc_record *record, const lc_tensor *tokens, lc_pr
     prompt->length = tokens->shape.sizes[tokens->shape.rank - 1];
     prompt->batch = count / prompt->length;
     LC_TRY(read_integers(tokens, &prompt->tokens, error));
-    const lc_tensor *mask = lc_record_tensor(record, "attention_mask");
+    const lc_tensor *mask = lc_record_named(record, LC_NAME_ATTENTION_MASK);
     if (mask && lc_shape_count(&mask->shape) != count)
         return refuse_shape(mask, "shaped like the tokens", error);
     if (mask)
         LC_TRY(read_integers(mask, &prompt->attention_mask, error));
-    LC_TRY(
-        lc_read_grids(record, "image_grid_thw", &prompt->image_grids, &prompt->image_count, error));
-    LC_TRY(
-        lc_read_grids(record, "video_grid_thw", &prompt->video_grids, &prompt->video_count, error));
-    const lc_tensor *seconds = lc_record_tensor(record, "second_per_grid_ts");
+    LC_TRY(lc_read_grids(record, lc_name_text(LC_NAME_IMAGE_GRIDS), &prompt->image_grids,
+                         &prompt->image_count, error));
+    LC_TRY(lc_read_grids(record, lc_name_text(LC_NAME_VIDEO_GRIDS), &prompt->video_grids,
+                         &prompt->video_count, error));
+    const lc_tensor *seconds = lc_record_named(record, LC_NAME_SECONDS_PER_GRID);
     if (!seconds)
         return LC_OK;
     if (lc_shape_count(&seconds->shape) != (int64_t)prompt->video_count)

@@ -2,16 +2,12 @@
 #ifndef LC_HOST_CASE_DUMP_PROMPT_H
 #define LC_HOST_CASE_DUMP_PROMPT_H
 
-#include "golden/dump.h"
+#include "preprocess/visuals.h"
 
 #include <logitcheck/preprocess.h>
 
 /* `tokens` or `input_ids`; NULL when there is neither. */
 const lc_tensor *lc_record_tokens(const lc_record *record);
-
-/* [3] or [N, 3], for free(). A missing tensor gives none. */
-lc_status lc_read_grids(const lc_record *record, const char *name, const lc_grid **grids,
-                        size_t *count, lc_error *error);
 
 /* The prompt owns its arrays: free it whatever this returns. `tokens` is the record's. */
 lc_status lc_read_prompt(const lc_record *record, const lc_tensor *tokens, lc_prompt *prompt,

@@ -1,12 +1,8 @@
 #include "host/case/media.h"
 
-#include "host/case/dump_prompt.h"
-#include "host/model/guess.h"
-#include "host/model/model.h"
+#include "host/model/identify.h"
 
-#include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* A side without a grid of its own is read with the other's. */
 static void read_side(const lc_record *const *records, int role, lc_page_visuals *visuals) {
@@ -17,7 +13,7 @@ static void read_side(const lc_record *const *records, int role, lc_page_visuals
         return;
     if (other && !lc_has_plane_shape(tensor) &&
         !lc_record_tensor(record, lc_grids_name(visuals->is_video)) &&
-        !lc_record_tensor(record, "image_position_ids"))
+        !lc_record_named(record, LC_NAME_IMAGE_POSITION_IDS))
         record = other;
     lc_dump_pixels *pixels = &visuals->sides[role];
     lc_error error;
@@ -28,31 +24,28 @@ static void read_side(const lc_record *const *records, int role, lc_page_visuals
                    error.message);
 }
 
-static lc_grid grid_of_tokens(const lc_model *model, lc_grid patches) {
-    if (model->preset.family == LC_FAMILY_GEMMA3) {
-        const int64_t side = lc_max(1, llround(sqrt((double)model->pixels.soft_tokens)));
-        return (lc_grid){1, side, side};
-    }
-    return (lc_grid){patches.t, patches.h / model->pixels.merge, patches.w / model->pixels.merge};
-}
-
 static void add_grid(lc_page_visuals *visuals, lc_grid patches) {
     lc_grid *grids = lc_grow(visuals->grids, visuals->grid_count, sizeof *grids);
     if (!grids) {
         visuals->notes.failed = true;
         return;
     }
-    grids[visuals->grid_count++] = grid_of_tokens(&visuals->model, patches);
+    grids[visuals->grid_count++] =
+        visuals->model.preset.family->token_grid(&visuals->model.pixels, patches);
     visuals->grids = grids;
 }
 
 static void find_grids(const lc_record *record, lc_page_visuals *visuals) {
+    if (!visuals->model.preset.family->token_grid)
+        return;
+    /* Pictures that were read without the model's rules do not know their patches. */
     const lc_dump_pixels *pixels = &visuals->sides[LC_GOLDEN];
-    for (size_t i = 0; i < pixels->visual_count; i++)
+    const size_t known = visuals->model.lacks_pixel_rules ? 0 : pixels->visual_count;
+    for (size_t i = 0; i < known; i++)
         add_grid(visuals, lc_grid_of_layout(&pixels->visuals[i].layout));
     const lc_grid *grids;
     size_t count;
-    if (pixels->visual_count ||
+    if (known ||
         lc_read_grids(record, lc_grids_name(visuals->is_video), &grids, &count, NULL) != LC_OK)
         return;
     for (size_t i = 0; i < count && lc_check_grid(&visuals->model, grids[i], NULL) == LC_OK; i++)
@@ -72,14 +65,20 @@ static void read_visuals(const lc_record *const *records, const char *model,
     if (!has_visuals(lead, visuals->is_video))
         return;
     lc_error error;
-    if (lc_load_model(model ? model : lc_guess_preset(lead),
-                      visuals->is_video ? LC_MODEL_FOR_VIDEO : LC_MODEL_FOR_IMAGES, &visuals->model,
-                      &error) != LC_OK) {
+    if (lc_identify_pixel_model(model, records[LC_GOLDEN], records[LC_PORT], visuals->is_video,
+                                &visuals->model, &error) != LC_OK) {
         lc_add_message(&visuals->notes, "The pixels are not shown: %s", error.message);
         return;
     }
     for (int role = 0; role < LC_ROLE_COUNT; role++)
         read_side(records, role, visuals);
+    const int shown = visuals->sides[LC_GOLDEN].visual_count ? LC_GOLDEN : LC_PORT;
+    const lc_dump_pixels *pixels = &visuals->sides[shown];
+    if (visuals->model.lacks_pixel_rules && pixels->visual_count)
+        lc_scale_to_range(pixels->values,
+                          (int64_t)pixels->visual_count *
+                              lc_layout_values(&pixels->visuals->layout),
+                          &visuals->model.pixels);
     find_grids(lead, visuals);
 }
 

@@ -201,7 +201,7 @@ static lc_status compare_ids(id_pair *pair, const lc_tensor *golden, const lc_te
                        "the golden's position_ids leave the rules of %s at token %" PRId64 "%s",
                        walk->model.preset.name, golden_fault,
                        walk->options->model ? "" : "; is that the model? --model says which");
-    /* Our own ids stand in for the golden's only where the model is more than a guess. */
+    /* Our own ids stand in for the golden's only where the user has given the model. */
     if (!golden && walk->options->model) {
         pair->golden = pair->built;
         pair->built = NULL;
@@ -229,9 +229,8 @@ static lc_status compare_ids(id_pair *pair, const lc_tensor *golden, const lc_te
 }
 
 lc_status lc_diagnose_positions(lc_walk *walk, lc_error *error) {
-    const lc_tensor *golden = lc_record_tensor(walk->sides[LC_GOLDEN], "position_ids");
-    const lc_tensor *port =
-        walk->rows_align ? lc_record_tensor(walk->sides[LC_PORT], "position_ids") : NULL;
+    const lc_tensor *golden = lc_record_named(walk->sides[LC_GOLDEN], LC_NAME_POSITION_IDS);
+    const lc_tensor *port = lc_record_named(walk->sides[LC_PORT], LC_NAME_POSITION_IDS);
     id_pair pair = {.walk = walk, .prompt = walk->prompt};
     if (!pair.prompt.length && golden) {
         const lc_shape *shape = &golden->shape;

@@ -8,7 +8,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 void lc_input_check_free(lc_input_check *check) {
     lc_messages_free(&check->matches);
@@ -54,10 +53,11 @@ static lc_status check_equal(const lc_tensor *ours, const lc_tensor *golden, lc_
 static lc_status check_companions(const lc_record *ours, const lc_record *golden,
                                   lc_input_check *check, lc_error *error) {
     for (size_t i = 1; i < ours->tensor_count; i++) {
-        const char *name = ours->tensors[i].name;
+        const char *text = ours->tensors[i].name;
+        const lc_name name = lc_name_of(text);
         const lc_tensor *theirs =
-            strcmp(name, "tokens") == 0 ? lc_record_tokens(golden) : lc_record_tensor(golden, name);
-        if (strcmp(name, "position_ids") != 0 && strcmp(name, "rope_delta") != 0)
+            name < LC_NAME_COUNT ? lc_record_named(golden, name) : lc_record_tensor(golden, text);
+        if (lc_kind_of(text) != LC_KIND_POSITION)
             LC_TRY(check_equal(&ours->tensors[i], theirs, check, error));
     }
     return LC_OK;
@@ -65,8 +65,8 @@ static lc_status check_companions(const lc_record *ours, const lc_record *golden
 
 static void check_ids(const lc_record *ours, const double *golden, int64_t count,
                       lc_input_check *check) {
-    const int64_t *ids = lc_record_tensor(ours, "position_ids")->source.data;
-    const lc_tensor *mask = lc_record_tensor(ours, "attention_mask");
+    const int64_t *ids = lc_record_named(ours, LC_NAME_POSITION_IDS)->source.data;
+    const lc_tensor *mask = lc_record_named(ours, LC_NAME_ATTENTION_MASK);
     int64_t differing = 0, at = -1, compared = 0;
     for (int64_t i = count - 1; i >= 0; i--) {
         /* Frameworks fill padding with 0 or with 1. */
@@ -93,15 +93,14 @@ static void check_ids(const lc_record *ours, const double *golden, int64_t count
 
 static lc_status check_position_arrays(const lc_record *ours, const lc_record *golden,
                                        lc_input_check *check, lc_error *error) {
-    const lc_tensor *delta = lc_record_tensor(golden, "rope_delta"),
-                    *ids = lc_record_tensor(golden, "position_ids");
-    LC_TRY(check_equal(lc_record_tensor(ours, "rope_delta"),
-                       delta ? delta : lc_record_tensor(golden, "rope_deltas"), check, error));
+    const lc_tensor *ids = lc_record_named(golden, LC_NAME_POSITION_IDS);
+    LC_TRY(check_equal(lc_record_named(ours, LC_NAME_ROPE_DELTA),
+                       lc_record_named(golden, LC_NAME_ROPE_DELTA), check, error));
     if (!ids) {
-        lc_add_message(&check->untested, "position_ids");
+        lc_add_message(&check->untested, "%s", lc_name_text(LC_NAME_POSITION_IDS));
         return LC_OK;
     }
-    const lc_shape *shape = &lc_record_tokens(ours)->shape;
+    const lc_shape *shape = &lc_record_named(ours, LC_NAME_TOKENS)->shape;
     const int64_t count = lc_shape_count(shape), length = shape->sizes[shape->rank - 1];
     double *values;
     lc_error cause;
@@ -120,9 +119,9 @@ static lc_status check_position_arrays(const lc_record *ours, const lc_record *g
 static lc_status rebuild_positions(const lc_model *model, const lc_record *ours,
                                    const lc_prompt *theirs, lc_arrays *built, lc_error *error) {
     lc_prompt prompt = *theirs;
-    const lc_tensor *images = lc_record_tensor(ours, "image_grid_thw"),
-                    *video = lc_record_tensor(ours, "video_grid_thw");
-    const lc_tensor *our_seconds = lc_record_tensor(ours, "second_per_grid_ts");
+    const lc_tensor *images = lc_record_named(ours, LC_NAME_IMAGE_GRIDS),
+                    *video = lc_record_named(ours, LC_NAME_VIDEO_GRIDS);
+    const lc_tensor *our_seconds = lc_record_named(ours, LC_NAME_SECONDS_PER_GRID);
     const double seconds = our_seconds ? *(const float *)our_seconds->source.data : 1;
     if (images) {
         prompt.image_grids = images->source.data;
@@ -141,7 +140,8 @@ static lc_status check_golden_prompt(const lc_model *model, const lc_record *our
     lc_arrays *built;
     LC_TRY(lc_arrays_create(&built, error));
     lc_prompt prompt;
-    lc_status status = lc_read_prompt(golden, lc_record_tokens(golden), &prompt, error);
+    lc_status status =
+        lc_read_prompt(golden, lc_record_named(golden, LC_NAME_TOKENS), &prompt, error);
     if (status == LC_OK) {
         lc_error cause;
         const lc_status rebuilt = rebuild_positions(model, ours, &prompt, built, &cause);
@@ -165,11 +165,11 @@ static lc_status check_record(const lc_pixel_request *request, const lc_model *m
     if (!lc_record_tensor(golden, ours->tensors[1].name))
         lc_add_message(&check->untested, "%s", ours->tensors[1].name);
     LC_TRY(check_companions(ours, golden, check, error));
-    if (lc_record_tokens(golden))
+    if (lc_record_named(golden, LC_NAME_TOKENS))
         return check_golden_prompt(model, ours, golden, check, error);
-    if (lc_record_tokens(ours))
+    if (lc_record_named(ours, LC_NAME_TOKENS))
         return check_position_arrays(ours, golden, check, error);
-    lc_add_message(&check->untested, "position_ids");
+    lc_add_message(&check->untested, "%s", lc_name_text(LC_NAME_POSITION_IDS));
     return LC_OK;
 }
 
@@ -190,7 +190,7 @@ lc_status lc_check_pixels(const lc_pixel_request *request, const lc_arrays *ours
     for (size_t i = 0; i < golden->record_count; i++) {
         const lc_tensor *pixels;
         if (lc_dump_pick(golden, &golden->records[i], names, &pixels, error) != LC_OK ||
-            (!golden->selected && strcmp(pixels->name, "logits") == 0))
+            (!golden->selected && lc_name_of(pixels->name) == LC_NAME_LOGITS))
             continue;
         lc_input_check candidate = {0};
         const lc_status status = check_record(request, &model, &ours->record, &golden->records[i],
@@ -219,7 +219,7 @@ lc_status lc_check_pixels(const lc_pixel_request *request, const lc_arrays *ours
 lc_status lc_check_positions(const lc_arrays *ours, const lc_dump *golden, lc_input_check *check,
                              lc_error *error) {
     const lc_record *record = golden->records;
-    if (golden->record_count > 1 || !lc_record_tensor(record, "position_ids"))
+    if (golden->record_count > 1 || !lc_record_named(record, LC_NAME_POSITION_IDS))
         return lc_fail(error, LC_ERROR_INCOMPARABLE,
                        "%s: one case with a tensor named 'position_ids' is needed", golden->path);
     lc_status status = check_companions(&ours->record, record, check, error);

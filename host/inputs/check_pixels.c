@@ -99,7 +99,7 @@ static lc_status try_backends_and_layouts(search *self, bool exif, lc_pixel_matc
                                           lc_error *error) {
     lc_preprocess_options options = self->request->options;
     const bool has_planes =
-        self->model->preset.family == LC_FAMILY_QWEN && lc_has_plane_shape(self->golden);
+        self->model->preset.family->takes_layout_and_bounds && lc_has_plane_shape(self->golden);
     options.exif = exif;
     options.token_count = 0;
     const int backends = options.video ? 1 : LC_IMAGE_BACKEND_PIL13 + 1;

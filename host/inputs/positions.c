@@ -1,5 +1,6 @@
 #include "host/inputs/positions.h"
 
+#include "golden/names.h"
 #include "golden/reader.h"
 #include "host/model/model.h"
 
@@ -12,14 +13,16 @@ lc_status lc_add_positions(const lc_model *model, const lc_prompt *prompt, lc_ar
     const lc_shape axes =
         batch == 1 ? (lc_shape){2, {3, length}} : (lc_shape){3, {3, batch, length}};
     void *ids, *deltas;
-    LC_TRY(lc_arrays_add_unfilled(arrays, "position_ids", LC_DTYPE_I64, axes, &ids, error));
-    LC_TRY(lc_arrays_add_unfilled(arrays, "rope_delta", LC_DTYPE_I64, (lc_shape){1, {batch}},
-                                  &deltas, error));
+    LC_TRY(lc_arrays_add_unfilled(arrays, lc_name_text(LC_NAME_POSITION_IDS), LC_DTYPE_I64, axes,
+                                  &ids, error));
+    LC_TRY(lc_arrays_add_unfilled(arrays, lc_name_text(LC_NAME_ROPE_DELTA), LC_DTYPE_I64,
+                                  (lc_shape){1, {batch}}, &deltas, error));
     LC_TRY(lc_build_positions(model, prompt, ids, deltas, error));
-    LC_TRY(lc_arrays_add_copy(arrays, "tokens", LC_DTYPE_I64, tokens, prompt->tokens, error));
+    LC_TRY(lc_arrays_add_copy(arrays, lc_name_text(LC_NAME_TOKENS), LC_DTYPE_I64, tokens,
+                              prompt->tokens, error));
     if (!prompt->attention_mask)
         return LC_OK;
-    return lc_arrays_add_copy(arrays, "attention_mask", LC_DTYPE_I64, tokens,
+    return lc_arrays_add_copy(arrays, lc_name_text(LC_NAME_ATTENTION_MASK), LC_DTYPE_I64, tokens,
                               prompt->attention_mask, error);
 }
 
@@ -28,7 +31,8 @@ lc_status lc_add_model_metadata(const lc_model *model, lc_arrays *arrays, lc_err
     char text[64];
     snprintf(text, sizeof text, "%d,%d,%d,%d", (int)ids[0], (int)ids[1], (int)ids[2], (int)ids[3]);
     LC_TRY(lc_record_add_metadata(&arrays->record, "preset", model->preset.name, error));
-    return lc_record_add_metadata(&arrays->record, "vision_token_ids", text, error);
+    return lc_record_add_metadata(&arrays->record, lc_name_text(LC_NAME_VISION_TOKEN_IDS), text,
+                                  error);
 }
 
 static lc_status add_grids(lc_arrays *arrays, const char *name, const lc_grid *grids, size_t count,
@@ -49,8 +53,10 @@ static lc_status fill(const char *model_name, const lc_prompt *given, lc_arrays 
     lc_model model;
     LC_TRY(lc_load_model(model_name, LC_MODEL_FOR_POSITIONS, &model, error));
     LC_TRY(lc_add_positions(&model, &prompt, arrays, error));
-    LC_TRY(add_grids(arrays, "image_grid_thw", prompt.image_grids, prompt.image_count, error));
-    LC_TRY(add_grids(arrays, "video_grid_thw", prompt.video_grids, prompt.video_count, error));
+    LC_TRY(add_grids(arrays, lc_name_text(LC_NAME_IMAGE_GRIDS), prompt.image_grids,
+                     prompt.image_count, error));
+    LC_TRY(add_grids(arrays, lc_name_text(LC_NAME_VIDEO_GRIDS), prompt.video_grids,
+                     prompt.video_count, error));
     return lc_add_model_metadata(&model, arrays, error);
 }
 

@@ -2,7 +2,6 @@
 #include "host/context.h"
 #include "host/inputs/frames.h"
 #include "host/model/model.h"
-#include "host/model/processor.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -18,11 +17,10 @@ typedef struct preprocessing {
 } preprocessing;
 
 static const char *find_fault(const lc_preprocess_options *options, const lc_model *model) {
-    const bool is_qwen = model->preset.family == LC_FAMILY_QWEN;
     if ((unsigned)options->backend > LC_IMAGE_BACKEND_PIL13 ||
         (unsigned)options->layout > LC_LAYOUT_CTHW)
         return "unknown backend or layout";
-    if (!is_qwen &&
+    if (!model->preset.family->takes_layout_and_bounds &&
         (options->layout != LC_LAYOUT_PATCHES || options->min_pixels || options->max_pixels))
         return "--layout, --min-pixels and --max-pixels apply only to Qwen models";
     if (lc_min(options->min_pixels, options->max_pixels) < 0 ||
@@ -150,7 +148,7 @@ lc_status lc_convert_layout(const char *model_name, lc_grid grid, lc_layout from
     lc_model model;
     LC_TRY(lc_load_model(model_name, LC_MODEL_FOR_IMAGES, &model, error));
     if (!values || !converted || (unsigned)from > LC_LAYOUT_CTHW || (unsigned)to > LC_LAYOUT_CTHW ||
-        model.preset.family != LC_FAMILY_QWEN)
+        !model.preset.family->takes_layout_and_bounds)
         return lc_fail(error, LC_ERROR_ARGUMENT,
                        "two buffers, two layouts and a Qwen model are needed");
     LC_TRY(lc_check_grid(&model, grid, error));

@@ -67,7 +67,7 @@ static lc_status write_png(const lc_pixel_rules *rules, const lc_dump_pixels *pi
 lc_status lc_write_preview(const char *model_name, const lc_record *record, const lc_tensor *tensor,
                            lc_layout plane_layout, const char *path, lc_error *error) {
     const char *named = lc_record_metadata(record, "preset");
-    const bool is_video = strcmp(tensor->name, lc_pixels_name(true)) == 0;
+    const bool is_video = lc_is_video(tensor);
     if (!model_name && named && lc_find_preset(named))
         model_name = named;
     lc_model model;

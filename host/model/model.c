@@ -76,9 +76,8 @@ static lc_status apply_config(lc_settings *config, lc_model_use use, lc_model *m
                        type ? type : "");
     LC_TRY(start_from_preset(preset, use, model, error));
     read_vision_ids(config, model->preset.vision_ids);
-    if (preset->family == LC_FAMILY_GEMMA3)
-        lc_setting_integer(config, "mm_tokens_per_image", 1, LC_MAX_SOFT_TOKENS,
-                           &model->pixels.soft_tokens);
+    if (preset->family->read_config)
+        preset->family->read_config(config, &model->pixels);
     model->preset.tokens_per_second = 4; /* the config class's default */
     lc_setting_number(config, "vision_config.tokens_per_second", 0, 1e3,
                       &model->preset.tokens_per_second);

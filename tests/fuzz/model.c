@@ -34,10 +34,8 @@ static void check_model(const char *folder, lc_model_use use) {
         return;
     for (int token = 0; token < LC_VISION_TOKEN_COUNT; token++)
         invariant(model.preset.vision_ids[token] >= LC_NO_TOKEN);
-    if (model.preset.family == LC_FAMILY_QWEN)
-        invariant(model.pixels.patch > 0 && model.pixels.merge > 0 && model.pixels.temporal > 0);
-    else
-        invariant(model.pixels.soft_tokens > 0);
+    invariant(model.pixels.patch > 0 && model.pixels.merge > 0 && model.pixels.temporal > 0);
+    invariant(model.pixels.soft_tokens > 0 || model.pixels.max_pixels > 0);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -3,6 +3,7 @@
 #include "host/diagnose/pixels/judge.h"
 #include "host/diagnose/pixels/side.h"
 #include "host/diagnose/walk.h"
+#include "host/inputs/outputs.h"
 #include "host/model/identify.h"
 
 #include <math.h>
@@ -42,6 +43,11 @@ static lc_status compare_visual(stage *self, bool is_picture, size_t visual,
     return status;
 }
 
+/* Bytes say nothing of the scale that turns the other side's values into levels. */
+static const lc_pixel_side *normalised_side(const stage *self) {
+    return self->golden.holds_levels ? &self->port : &self->golden;
+}
+
 static lc_status compare_values(stage *self, lc_error *error) {
     lc_diagnosis *result = self->walk->result;
     const lc_tensor *golden = self->golden.tensor, *port = self->port.tensor;
@@ -53,12 +59,17 @@ static lc_status compare_values(stage *self, lc_error *error) {
         result->next_dump = "the grids beside the pixels, and pass --model";
         return LC_OK;
     }
-    lc_add_message(&result->warnings,
-                   "%s was compared value by value, since its shape and grids do not fit the %s "
-                   "preset",
-                   golden->name, self->model.preset.name);
-    const lc_pixel_scale scale =
-        lc_guess_scale(self->golden.holds_levels ? &self->port : &self->golden);
+    if (self->model.lacks_pixel_rules)
+        lc_add_message(
+            &result->warnings,
+            "%s was compared value by value, since how the model arranges it is not known",
+            golden->name);
+    else
+        lc_add_message(
+            &result->warnings,
+            "%s was compared value by value, since its shape and grids do not fit the %s preset",
+            golden->name, self->model.preset.name);
+    const lc_pixel_scale scale = lc_guess_scale(normalised_side(self));
     return compare_visual(self, false, 0, &scale, error);
 }
 
@@ -83,7 +94,8 @@ static lc_status compare_sides(stage *self, lc_error *error) {
         result->next_dump = "the list of inputs that the port's processor is given";
         return LC_OK;
     }
-    const lc_pixel_scale scale = lc_find_scale(&self->model.pixels, &self->golden);
+    const lc_pixel_scale scale = lc_find_scale(
+        &self->model, self->model.lacks_pixel_rules ? normalised_side(self) : &self->golden);
     for (size_t i = 0; i < count && !result->stage; i++) {
         if (count > 1)
             snprintf(self->judge.subject, sizeof self->judge.subject, "%s %zu of %zu", kind, i + 1,
@@ -93,8 +105,8 @@ static lc_status compare_sides(stage *self, lc_error *error) {
     return LC_OK;
 }
 
-/* The golden's grid knows the size. A guessed model does not, since its limits are often changed,
- * and then the port's size stands. */
+/* The golden's grid knows the size. A preset that the user did not give does not, since its limits
+ * are often changed, and then the port's size stands. */
 static lc_status choose_own_size(const stage *self, lc_pixel_layout *layout, lc_error *error) {
     const lc_grid *grids;
     size_t count;
@@ -128,6 +140,12 @@ static lc_status render_own(const stage *self, const lc_planes *port, lc_planes 
 }
 
 static lc_status compare_with_own(stage *self, lc_error *error) {
+    if (self->model.lacks_pixel_rules) {
+        lc_add_message(&self->walk->result->warnings,
+                       "--image was not used: the golden has no pixels, and the model's "
+                       "preprocessing is not known");
+        return LC_OK;
+    }
     if (self->port.pixels.visual_count != 1) {
         lc_add_message(&self->walk->result->warnings,
                        "--image was not used: the port's pixel_values is not one %s image",
@@ -171,10 +189,8 @@ static void report_match(const stage *self) {
 
 static lc_status run(stage *self, const lc_tensor *golden, const lc_tensor *port, lc_error *error) {
     const lc_walk *walk = self->walk;
-    /* A model whose processor we cannot follow still has pixels to compare. */
-    const lc_model_use use = self->is_video ? LC_MODEL_FOR_VIDEO : LC_MODEL_FOR_IMAGES;
-    LC_TRY(lc_identify_model(walk->options->model, walk->sides[LC_GOLDEN], use, &self->model, NULL,
-                             error));
+    LC_TRY(lc_identify_pixel_model(walk->options->model, walk->sides[LC_GOLDEN],
+                                   walk->sides[LC_PORT], self->is_video, &self->model, error));
     if (walk->options->image && !self->is_video) {
         LC_TRY(lc_open_replay(walk->context, walk->options->image, self->model.pixels.filter,
                               &self->replay, error));
@@ -208,10 +224,14 @@ static lc_status diagnose_kind(lc_walk *walk, bool is_video, bool *has_compared,
     return status;
 }
 
+/* Where the vision ids are not known, any preset's placeholder is reason not to vouch for pixels.
+ */
 static bool may_have_pictures(const lc_walk *walk) {
     const int64_t count = lc_walk_token_count(walk);
-    for (int64_t i = 0; i < count; i++)
-        if (lc_is_placeholder(walk, walk->prompt.tokens[i]))
+    const bool lacks_ids = walk->model.preset.vision_ids[LC_VISION_IMAGE] == LC_NO_TOKEN;
+    for (const int64_t *token = walk->prompt.tokens; count && token < walk->prompt.tokens + count;
+         token++)
+        if (lacks_ids ? lc_may_be_placeholder(*token) : lc_is_placeholder(walk, *token))
             return true;
     return count == 0;
 }

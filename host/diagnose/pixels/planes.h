@@ -11,6 +11,7 @@
 /* A level's value is black + step * level, by channel. */
 typedef struct lc_pixel_scale {
     double black[3], step[3];
+    bool is_guessed; /* good enough to measure by, but no mean or std follows from it */
 } lc_pixel_scale;
 
 typedef struct lc_planes {

@@ -81,7 +81,7 @@ lc_status lc_read_pixel_side(const lc_model *model, const lc_record *record,
         /* A failure that is not about the shape comes back here. */
         lc_free_pixels(pixels);
         LC_TRY(lc_tensor_read_floats(tensor, &pixels->values, error));
-    } else if (model->preset.family == LC_FAMILY_QWEN && lc_has_plane_shape(tensor) &&
+    } else if (lc_pixel_family(model)->takes_layout_and_bounds && lc_has_plane_shape(tensor) &&
                !lc_record_metadata(record, "layout")) {
         choose_arrangement(pixels);
     }
@@ -117,7 +117,7 @@ lc_status lc_borrow_visuals(lc_pixel_side *side, const lc_pixel_side *other, lc_
 }
 
 static lc_pixel_scale scale_of(const lc_normalisation *normalisation, double rescale_factor) {
-    lc_pixel_scale scale;
+    lc_pixel_scale scale = {0};
     for (int channel = 0; channel < 3; channel++) {
         scale.black[channel] = -normalisation->mean[channel] / normalisation->std[channel];
         scale.step[channel] = rescale_factor / normalisation->std[channel];
@@ -145,9 +145,9 @@ static bool gives_whole_levels(const lc_pixel_side *side, const lc_pixel_scale *
     return true;
 }
 
-lc_pixel_scale lc_find_scale(const lc_pixel_rules *rules, const lc_pixel_side *side) {
-    const lc_pixel_scale own = lc_scale_of_rules(rules);
-    if (side->holds_levels || gives_whole_levels(side, &own))
+lc_pixel_scale lc_find_scale(const lc_model *model, const lc_pixel_side *side) {
+    const lc_pixel_scale own = lc_scale_of_rules(&model->pixels);
+    if (!model->lacks_pixel_rules && (side->holds_levels || gives_whole_levels(side, &own)))
         return own;
     for (int i = 0; i <= LC_NORMALISATION_COUNT; i++) {
         const lc_pixel_scale known = i < LC_NORMALISATION_COUNT
@@ -156,25 +156,15 @@ lc_pixel_scale lc_find_scale(const lc_pixel_rules *rules, const lc_pixel_side *s
         if (gives_whole_levels(side, &known))
             return known;
     }
-    return own;
+    return model->lacks_pixel_rules ? lc_guess_scale(side) : own;
 }
 
 lc_pixel_scale lc_guess_scale(const lc_pixel_side *side) {
-    double least = 0, peak = 0;
-    for (int64_t i = 0; i < side->count; i++) {
-        const double value = side->pixels.values[i];
-        if (isfinite(value)) {
-            least = fmin(least, value);
-            peak = fmax(peak, fabs(value));
-        }
-    }
-    /* A picture need not span all levels, so take the narrowest usual range that holds it. */
-    const double widest_std = lc_normalisations[LC_NORMALISE_IMAGENET].std[1];
-    const double span = peak <= 1.001            ? (least < 0 ? 2 : 1)
-                        : peak <= 1 / widest_std ? 1 / widest_std
-                        : least < 0              ? 2 * peak
-                                                 : fmax(peak, 255);
-    return (lc_pixel_scale){.black = {least < 0 ? -span / 2 : 0}, .step = {span / 255}};
+    lc_pixel_rules rules = {0};
+    lc_scale_to_range(side->pixels.values, side->count, &rules);
+    lc_pixel_scale scale = lc_scale_of_rules(&rules);
+    scale.is_guessed = true;
+    return scale;
 }
 
 static void turn_into_levels(const lc_pixel_side *side, const float *values, lc_planes *planes) {

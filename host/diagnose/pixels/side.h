@@ -22,10 +22,11 @@ lc_status lc_borrow_visuals(lc_pixel_side *side, const lc_pixel_side *other, lc_
 
 lc_pixel_scale lc_scale_of_rules(const lc_pixel_rules *rules);
 
-/* The model's, unless only another known one turns the side's values into whole levels. */
-lc_pixel_scale lc_find_scale(const lc_pixel_rules *rules, const lc_pixel_side *side);
+/* The model's, unless only another known one turns the side's values into whole levels. Where
+ * the model has none and no known one fits, a guess. */
+lc_pixel_scale lc_find_scale(const lc_model *model, const lc_pixel_side *side);
 
-/* For a side of an unknown model: one scale for all channels, from the range of its values. */
+/* From the range of the side's values. */
 lc_pixel_scale lc_guess_scale(const lc_pixel_side *side);
 
 lc_status lc_unpack_visual(const lc_pixel_side *side, size_t visual, const lc_pixel_scale *scale,

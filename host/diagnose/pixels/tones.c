@@ -43,6 +43,11 @@ static bool is_near(const lc_normalisation *solved, const lc_normalisation *know
 
 static bool name_mean_and_std(const lc_pixel_pair *pair, const line *lines, double left) {
     const lc_pixel_scale *scale = &pair->golden->scale;
+    if (scale->is_guessed)
+        return lc_add_cause(pair->result, LC_CAUSE("mean-std", NAN),
+                            "each of the port's channels is the golden's times %.3f, %.3f, %.3f, "
+                            "plus a constant; undoing that leaves %.2g levels RMS",
+                            lines[0].slope, lines[1].slope, lines[2].slope, left);
     lc_normalisation port = {.name = "of no known set"}, golden = {0};
     for (int channel = 0; channel < 3; channel++) {
         golden.std[channel] = 1 / (255 * scale->step[channel]);
