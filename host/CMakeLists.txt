@@ -64,11 +64,9 @@ add_library(lc_host STATIC
     inputs/preview.c
     json_precision.c
     load_save.c
-    model/guess.c
     model/identify.c
     model/model.c
     model/processor.c
-    model/settings.c
     parallel_read.c
     report/compare_json.c
     report/compare_report.c
