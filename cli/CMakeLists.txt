@@ -16,11 +16,12 @@ add_library(lc_commands OBJECT
     merge.c
     output_checks.c
     page.c
+    per_token_file.c
     positions.c
     preprocess.c
     run.c
+    selftest.c
     selftest/command.c
-    selftest/selftest.c
     selftest/selftest_report.c
     suite_outputs.c
     tensors.c

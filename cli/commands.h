@@ -3,7 +3,7 @@
 #define LC_CLI_COMMANDS_H
 
 #include "cli/invocation.h"
-#include "cli/output_checks.h"
+#include "cli/outputs.h"
 
 /* Runs the command that call->argv[0] names, which must be one of those below. */
 lc_status cli_run_command(cli_invocation *call);

@@ -1,4 +1,4 @@
-#include "cli/output_checks.h"
+#include "cli/outputs.h"
 
 #include "golden/io/file.h"
 #include "golden/io/output.h"

@@ -1,6 +1,6 @@
 #include "cli/suite_outputs.h"
 
-#include "cli/output_checks.h"
+#include "cli/outputs.h"
 #include "golden/io/output.h"
 #include "suite/members.h"
 #include "suite/records.h"

@@ -6,8 +6,8 @@ add_library(lc_golden STATIC
     archive/zip_reader.c
     cases.c
     dump.c
-    folder.c
-    folder_listing.c
+    folder/folder.c
+    folder/listing.c
     formats.c
     integer_list.c
     io/binary_source.c
@@ -21,9 +21,9 @@ add_library(lc_golden STATIC
     json/jsonl.c
     json/tokenizer.c
     json/vllm_reply.c
-    llama_base.c
+    llama/kl_base.c
     names.c
-    npy.c
+    numpy/npy.c
     pickle/globals.c
     pickle/machine.c
     pickle/numbers.c
@@ -32,10 +32,10 @@ add_library(lc_golden STATIC
     pickle/records.c
     pickle/torch.c
     pickle/value.c
-    raw.c
+    raw/raw.c
     reader.c
     safetensors/header.c
     safetensors/read.c
     safetensors/write.c
-    yaml_document.c)
+    yaml/yaml_document.c)
 target_link_libraries(lc_golden PUBLIC lc_core PkgConfig::CJSON PkgConfig::YAML PkgConfig::ZLIB Threads::Threads)

@@ -1,8 +1,8 @@
 #include "golden/dump.h"
 
-#include "golden/folder.h"
+#include "golden/folder/folder.h"
 #include "golden/io/mapping.h"
-#include "golden/raw.h"
+#include "golden/raw/raw.h"
 #include "golden/reader.h"
 
 #include <stdlib.h>

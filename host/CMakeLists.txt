@@ -11,7 +11,6 @@ add_library(lc_host STATIC
     compare/compare.c
     compare/exact.c
     compare/inputs.c
-    compare/known_rows.c
     compare/listed.c
     compare/lm_head.c
     compare/measure.c
@@ -63,13 +62,13 @@ add_library(lc_host STATIC
     inputs/preprocess.c
     inputs/preview.c
     json_precision.c
+    known_row.c
     load_save.c
     model/guess.c
     model/identify.c
     model/model.c
     model/processor.c
     model/settings.c
-    parallel_read.c
     report/compare_json.c
     report/compare_report.c
     report/compare_text.c
@@ -86,12 +85,12 @@ add_library(lc_host STATIC
     report/html/thumbnail.c
     report/html/verdict.c
     report/json.c
-    report/per_token_file.c
     report/preprocess_report.c
     report/renderers.c
     report/tensors_json.c
     report/tensors_text.c
     report/terminal.c
+    tensor_reading.c
     tensors/judge.c
     tensors/keyed.c
     tensors/mistakes.c

@@ -2,8 +2,8 @@
 
 #include "core/dtype.h"
 #include "cuda/cuda_backend.h"
-#include "host/compare/known_rows.h"
 #include "host/cpu/cpu_backend.h"
+#include "host/known_row.h"
 
 #include <omp.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #include "core/dtype.h"
 #include "core/error.h"
 #include "golden/json/json_array.h"
-#include "host/parallel_read.h"
+#include "host/tensor_reading.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #ifndef LC_SUITE_CASE_READER_H
 #define LC_SUITE_CASE_READER_H
 
-#include "golden/yaml_document.h"
+#include "golden/yaml/yaml_document.h"
 #include "suite/suite.h"
 
 #define LC_MAX_MATRIX_AXES 8

@@ -1,4 +1,4 @@
-#include "suite/port_command.h"
+#include "suite/case_steps.h"
 
 #include "core/memory.h"
 #include "golden/io/file.h"

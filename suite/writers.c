@@ -1,7 +1,7 @@
 #include "suite/writers.h"
 
 #include "core/memory.h"
-#include "golden/folder_listing.h"
+#include "golden/folder/listing.h"
 #include "golden/io/file.h"
 
 #include <limits.h>

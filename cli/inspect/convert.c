@@ -6,8 +6,8 @@
 #include "golden/reader.h"
 #include "golden/write.h"
 #include "host/json_precision.h"
-#include "host/parallel_read.h"
 #include "host/selected_tensors.h"
+#include "host/tensor_reading.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Zip archives: NumPy's .npz, of .npy files, and PyTorch's, of a pickle and its storages. */
 #include "golden/archive/zip.h"
-#include "golden/npy.h"
+#include "golden/numpy/npy.h"
 #include "golden/pickle/pickle.h"
 
 #include <stdlib.h>

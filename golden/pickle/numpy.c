@@ -1,5 +1,5 @@
 /* NumPy's dtypes, arrays and scalars, from the arguments that its __reduce__ methods give. */
-#include "golden/npy.h"
+#include "golden/numpy/npy.h"
 #include "golden/pickle/stages.h"
 
 #include <stdio.h>

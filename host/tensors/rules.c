@@ -2,7 +2,7 @@
 #include "host/tensors/rules.h"
 
 #include "core/memory.h"
-#include "golden/yaml_document.h"
+#include "golden/yaml/yaml_document.h"
 
 const char *lc_rule_name(lc_rule_kind kind) {
     static const char *const names[] = {"allclose", "ulp", "int8-lsb", "top-k", "relative"};

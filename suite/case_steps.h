@@ -1,7 +1,7 @@
 /* Runs and times a case's command. What goes wrong with the command marks the case; a status other
  * than LC_OK ends the whole run. */
-#ifndef LC_SUITE_PORT_COMMAND_H
-#define LC_SUITE_PORT_COMMAND_H
+#ifndef LC_SUITE_CASE_STEPS_H
+#define LC_SUITE_CASE_STEPS_H
 
 #include "suite/outcome.h"
 

@@ -1,6 +1,6 @@
 /* Keeps a command from finding a bad output path only after its work. */
-#ifndef LC_CLI_OUTPUT_CHECKS_H
-#define LC_CLI_OUTPUT_CHECKS_H
+#ifndef LC_CLI_OUTPUTS_H
+#define LC_CLI_OUTPUTS_H
 
 #include "cli/invocation.h"
 

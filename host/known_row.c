@@ -1,4 +1,4 @@
-#include "host/compare/known_rows.h"
+#include "host/known_row.h"
 
 #include "core/dtype.h"
 #include "core/error.h"

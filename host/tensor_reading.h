@@ -1,6 +1,6 @@
 /* Reads one range of a source on several threads. */
-#ifndef LC_HOST_PARALLEL_READ_H
-#define LC_HOST_PARALLEL_READ_H
+#ifndef LC_HOST_TENSOR_READING_H
+#define LC_HOST_TENSOR_READING_H
 
 #include "core/source.h"
 

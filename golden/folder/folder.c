@@ -1,6 +1,6 @@
-#include "golden/folder.h"
+#include "golden/folder/folder.h"
 
-#include "golden/folder_listing.h"
+#include "golden/folder/listing.h"
 #include "golden/reader.h"
 
 #include <search.h>

@@ -1,4 +1,4 @@
-#include "host/parallel_read.h"
+#include "host/tensor_reading.h"
 
 #include "core/dtype.h"
 #include "core/error.h"

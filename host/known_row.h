@@ -1,6 +1,6 @@
 /* Rows whose KL is known in closed form, for checking a backend on the user's own machine. */
-#ifndef LC_HOST_COMPARE_KNOWN_ROWS_H
-#define LC_HOST_COMPARE_KNOWN_ROWS_H
+#ifndef LC_HOST_KNOWN_ROW_H
+#define LC_HOST_KNOWN_ROW_H
 
 #include "core/backend.h"
 

@@ -1,4 +1,4 @@
-#include "golden/yaml_document.h"
+#include "golden/yaml/yaml_document.h"
 
 #include "core/decimal.h"
 #include "core/memory.h"

@@ -1,4 +1,4 @@
-#include "golden/folder_listing.h"
+#include "golden/folder/listing.h"
 
 #include "core/decimal.h"
 #include "golden/io/file.h"

@@ -1,7 +1,7 @@
 /* YAML files that people write, with errors that give the line. The first error sticks, so a run
  * of reads needs one check, when the document is closed. */
-#ifndef LC_GOLDEN_YAML_DOCUMENT_H
-#define LC_GOLDEN_YAML_DOCUMENT_H
+#ifndef LC_GOLDEN_YAML_YAML_DOCUMENT_H
+#define LC_GOLDEN_YAML_YAML_DOCUMENT_H
 
 #include "core/error.h"
 

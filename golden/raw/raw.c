@@ -1,4 +1,4 @@
-#include "golden/raw.h"
+#include "golden/raw/raw.h"
 
 #include "core/dtype.h"
 #include "golden/io/binary_source.h"

@@ -1,5 +1,5 @@
 /* NumPy's .npy: a magic string, a version, a header length, a Python dict, then the elements. */
-#include "golden/npy.h"
+#include "golden/numpy/npy.h"
 #include "core/decimal.h"
 #include "core/dtype.h"
 #include "golden/io/output.h"

@@ -1,6 +1,6 @@
 /* A folder of checkpoint shards or .npy files, read as one record. */
-#ifndef LC_GOLDEN_FOLDER_H
-#define LC_GOLDEN_FOLDER_H
+#ifndef LC_GOLDEN_FOLDER_FOLDER_H
+#define LC_GOLDEN_FOLDER_FOLDER_H
 
 #include "golden/dump.h"
 

@@ -1,6 +1,6 @@
 /* What .npz archives and pickles share with .npy files. */
-#ifndef LC_GOLDEN_NPY_H
-#define LC_GOLDEN_NPY_H
+#ifndef LC_GOLDEN_NUMPY_NPY_H
+#define LC_GOLDEN_NUMPY_NPY_H
 
 #include "golden/archive/stored_array.h"
 

@@ -1,7 +1,7 @@
 /* Files without a header: those that the user describes, and llama.cpp's logit dumps, which are
  * known by the NAME-tokens.bin that lies beside NAME.bin. */
-#ifndef LC_GOLDEN_RAW_H
-#define LC_GOLDEN_RAW_H
+#ifndef LC_GOLDEN_RAW_RAW_H
+#define LC_GOLDEN_RAW_RAW_H
 
 #include "golden/reader.h"
 
