@@ -10,13 +10,10 @@
 
 /* A folder stands for the files in it that a command might read. */
 static lc_status check_against_input(const char *output, const char *input, lc_error *error) {
-    static const char *const read_from_folders[] = {
-        "config.json", "tokenizer.json", ".index.json", ".safetensors",
-        ".npy",        ".bin",           ".pt",         ".pth"};
     const char *slash = strrchr(output, '/');
     char namesake[2 * PATH_MAX] = "";
-    for (size_t i = 0; i < LC_COUNT_OF(read_from_folders); i++)
-        if (lc_has_suffix(output, read_from_folders[i]))
+    for (size_t i = 0; lc_folder_suffix(i); i++)
+        if (lc_has_suffix(output, lc_folder_suffix(i)))
             snprintf(namesake, sizeof namesake, "%.*s/%s", (int)lc_location_path_length(input),
                      input, slash ? slash + 1 : output);
     return lc_check_output_path(output, (const char *const[]){input, namesake}, 2, error);

@@ -2,6 +2,7 @@
  * with unread rows. */
 #include "core/decimal.h"
 #include "core/dtype.h"
+#include "golden/formats.h"
 #include "golden/io/output.h"
 #include "golden/write.h"
 #include "host/compare/per_token.h"
@@ -52,7 +53,7 @@ static lc_status write_tensors(const lc_comparison *result, const char *path, lc
             .shape = shape,
             .source = {.dtype = lc_per_token_dtype(array), .ops = &ops, .state = &views[array]}};
     }
-    if (lc_has_suffix(path, ".npy"))
+    if (lc_has_format_suffix(path, LC_FORMAT_NPY))
         return lc_write_npy(path, &tensors[LC_PER_TOKEN_KL], error);
     const lc_record record = {.tensors = tensors, .tensor_count = LC_PER_TOKEN_COUNT};
     return lc_write_safetensors(path, &record, error);
@@ -86,8 +87,8 @@ static lc_status write_csv(const lc_comparison *result, const char *path, lc_err
 }
 
 lc_status lc_check_per_token_path(const char *path, lc_error *error) {
-    if (lc_has_suffix(path, ".npy") || lc_has_suffix(path, ".csv") ||
-        lc_has_suffix(path, ".safetensors"))
+    if (lc_has_format_suffix(path, LC_FORMAT_NPY) || lc_has_suffix(path, ".csv") ||
+        lc_has_format_suffix(path, LC_FORMAT_SAFETENSORS))
         return LC_OK;
     return lc_fail(error, LC_ERROR_ARGUMENT,
                    "%s: a per-token file must end in .npy, .csv or .safetensors", path);
@@ -95,7 +96,7 @@ lc_status lc_check_per_token_path(const char *path, lc_error *error) {
 
 lc_status lc_write_per_token(const lc_comparison *result, const char *path, lc_error *error) {
     LC_TRY(lc_check_per_token_path(path, error));
-    if (result->is_lower_bound && lc_has_suffix(path, ".npy"))
+    if (result->is_lower_bound && lc_has_format_suffix(path, LC_FORMAT_NPY))
         return lc_fail(
             error, LC_ERROR_ARGUMENT,
             "%s: a .npy file cannot say that its KL is a lower bound; use .csv or .safetensors",

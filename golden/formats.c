@@ -1,14 +1,61 @@
-/* Tells a file's format from its first bytes. */
+#include "golden/formats.h"
+
 #include "golden/json/json_document.h"
 #include "golden/reader.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-/* The first that recognises a file reads it. */
-static const lc_reader *const readers[] = {
-    &lc_npy_reader,  &lc_llama_base_reader, &lc_zip_reader,        &lc_pickle_reader,
-    &lc_vllm_reader, &lc_jsonl_reader,      &lc_safetensors_reader};
+#define MAX_SUFFIXES 3
+
+static const struct {
+    const char *name;
+    const char *title;       /* for the list of what an unknown file might have been */
+    const lc_reader *reader; /* which knows the magic; NULL where there is none of its own */
+    const char *suffixes[MAX_SUFFIXES];
+} formats[LC_FORMAT_COUNT] = {
+    [LC_FORMAT_NPY] = {"npy", ".npy", &lc_npy_reader, {".npy"}},
+    [LC_FORMAT_LLAMA_BASE] = {"llama-base", "a llama.cpp KL base", &lc_llama_base_reader, {0}},
+    [LC_FORMAT_NPZ] = {"npz", ".npz", &lc_zip_reader, {".npz"}},
+    [LC_FORMAT_PICKLE] = {"pickle",
+                          "a pickle of protocol 2 to 5",
+                          &lc_pickle_reader,
+                          {".pkl", ".pickle"}},
+    /* A zip archive or a run of pickles, so those two readers find it. */
+    [LC_FORMAT_TORCH] = {"torch", "a PyTorch file", NULL, {".pt", ".pth", ".bin"}},
+    [LC_FORMAT_VLLM] = {"vllm", NULL, &lc_vllm_reader, {0}},
+    [LC_FORMAT_JSON] = {"json", "JSON", &lc_jsonl_reader, {".json", ".jsonl"}},
+    [LC_FORMAT_SAFETENSORS] = {"safetensors",
+                               "safetensors",
+                               &lc_safetensors_reader,
+                               {".safetensors"}},
+    /* These two have no header; see raw/raw.h. */
+    [LC_FORMAT_LLAMA_LOGITS] = {"llama.cpp logits", NULL, NULL, {0}},
+    [LC_FORMAT_RAW] = {"raw", NULL, NULL, {".raw"}},
+};
+
+const char *lc_format_name(lc_format format) {
+    return formats[format].name;
+}
+
+bool lc_is_format(const char *name, lc_format format) {
+    return strcmp(name, formats[format].name) == 0;
+}
+
+bool lc_has_format_suffix(const char *path, lc_format format) {
+    for (int i = 0; i < MAX_SUFFIXES && formats[format].suffixes[i]; i++)
+        if (lc_has_suffix(path, formats[format].suffixes[i]))
+            return true;
+    return false;
+}
+
+const char *lc_tensor_suffix(size_t index) {
+    for (lc_format format = 0; format < LC_FORMAT_COUNT; format++)
+        for (int i = 0; i < MAX_SUFFIXES && formats[format].suffixes[i]; i++)
+            if (format != LC_FORMAT_JSON && index-- == 0)
+                return formats[format].suffixes[i];
+    return NULL;
+}
 
 #define UTF_16 "UTF-16 text; save it as UTF-8"
 
@@ -43,9 +90,16 @@ static lc_status refuse(const lc_file *file, const lc_file_head *head, lc_error 
         return lc_fail(error, LC_ERROR_FORMAT,
                        "truncated or of an unknown format: it has only %" PRId64 " bytes",
                        file->size);
-    return lc_fail(error, LC_ERROR_FORMAT,
-                   "unknown format: expected safetensors, .npy, .npz, JSON, a pickle of protocol 2 "
-                   "to 5, a PyTorch file or a llama.cpp KL base");
+    lc_text titles = {0};
+    for (lc_format format = 0; format < LC_FORMAT_COUNT; format++)
+        if (formats[format].title)
+            lc_text_printf(&titles, "%s%s", titles.length ? ", " : "", formats[format].title);
+    const lc_status status =
+        titles.failed
+            ? lc_out_of_memory(error)
+            : lc_fail(error, LC_ERROR_FORMAT, "unknown format: expected one of %s", titles.data);
+    lc_text_free(&titles);
+    return status;
 }
 
 lc_status lc_find_reader(const lc_file *file, const lc_reader **reader, lc_error *error) {
@@ -55,9 +109,9 @@ lc_status lc_find_reader(const lc_file *file, const lc_reader **reader, lc_error
     *reader = &lc_safetensors_reader;
     if (memcmp(head.bytes + 4, "\0\0\0", 4) == 0 && (*reader)->recognises(&head))
         return LC_OK;
-    for (size_t i = 0; i < LC_COUNT_OF(readers); i++) {
-        *reader = readers[i];
-        if (readers[i]->recognises(&head))
+    for (lc_format format = 0; format < LC_FORMAT_COUNT; format++) {
+        *reader = formats[format].reader;
+        if (*reader && (*reader)->recognises(&head))
             return LC_OK;
     }
     return refuse(file, &head, error);

@@ -4,6 +4,7 @@
 #define LC_GOLDEN_READER_H
 
 #include "golden/dump.h"
+#include "golden/formats.h"
 #include "golden/io/file.h"
 
 /* The first bytes of a file. */
@@ -13,7 +14,7 @@ typedef struct lc_file_head {
 } lc_file_head;
 
 typedef struct lc_reader {
-    const char *format;
+    lc_format format;
     bool (*recognises)(const lc_file_head *head);
     /* Adds at least one record. Messages leave out the path. */
     lc_status (*read)(lc_dump *dump, lc_file *file, const lc_read_options *options,

@@ -2,6 +2,7 @@
 
 #include "core/dtype.h"
 #include "cuda/cuda_backend.h"
+#include "golden/formats.h"
 #include "golden/reader.h"
 #include "golden/write.h"
 #include "host/context.h"
@@ -145,7 +146,8 @@ const char *lc_arrays_metadata(const lc_arrays *arrays, const char *key) {
 }
 
 lc_status lc_check_arrays_path(const char *path, lc_error *error) {
-    if (lc_has_suffix(path, ".safetensors") || lc_has_suffix(path, ".npy"))
+    if (lc_has_format_suffix(path, LC_FORMAT_SAFETENSORS) ||
+        lc_has_format_suffix(path, LC_FORMAT_NPY))
         return LC_OK;
     return lc_fail(error, LC_ERROR_ARGUMENT, "%s: the output must end in .safetensors or .npy",
                    path);
@@ -155,7 +157,7 @@ lc_status lc_arrays_save(const lc_arrays *arrays, const char *path, lc_error *er
     if (!lc_arrays_count(arrays) || !path)
         return lc_fail(error, LC_ERROR_ARGUMENT, "at least one array and a path are needed");
     LC_TRY(lc_check_arrays_path(path, error));
-    if (lc_has_suffix(path, ".npy"))
+    if (lc_has_format_suffix(path, LC_FORMAT_NPY))
         return lc_write_npy(path, &arrays->record.tensors[0], error);
     return lc_write_safetensors(path, &arrays->record, error);
 }

@@ -1,4 +1,5 @@
 /* Whole dumps, to and from memory. */
+#include "golden/formats.h"
 #include "golden/reader.h"
 #include "golden/write.h"
 #include "host/arrays.h"
@@ -65,7 +66,7 @@ static lc_status save(const char *path, const lc_array *arrays, size_t count,
     LC_TRY(lc_borrow_arrays(arrays, count, stream, record, &gpu, error));
     for (; metadata && metadata[0] && metadata[1]; metadata += 2)
         LC_TRY(lc_record_add_metadata(record, metadata[0], metadata[1], error));
-    if (!lc_has_suffix(path, ".npy"))
+    if (!lc_has_format_suffix(path, LC_FORMAT_NPY))
         return lc_write_safetensors(path, record, error);
     if (count != 1 || record->metadata_count)
         return lc_fail(error, LC_ERROR_ARGUMENT, "%s: a .npy file holds one array and no metadata",
@@ -82,4 +83,10 @@ lc_status lc_save(const char *path, const lc_array *arrays, size_t count,
     const lc_status status = save(path, arrays, count, metadata, stream, &record, error);
     lc_record_free(&record);
     return status;
+}
+
+const char *lc_folder_suffix(size_t index) {
+    static const char *const settings[] = {"config.json", "tokenizer.json", ".index.json"};
+    return index < LC_COUNT_OF(settings) ? settings[index]
+                                         : lc_tensor_suffix(index - LC_COUNT_OF(settings));
 }

@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "core/text.h"
+#include "golden/formats.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -25,20 +26,26 @@ static size_t copy_hub_name(const char *text, char name[NAME_MAX + 1]) {
     return length <= NAME_MAX ? length : 0;
 }
 
+static bool names_file(const char *name) {
+    static const char *const others[] = {".gz",  ".txt", ".csv", ".yaml",
+                                         ".yml", ".png", ".jpg", ".jpeg"};
+    for (lc_format format = 0; format < LC_FORMAT_COUNT; format++)
+        if (lc_has_format_suffix(name, format))
+            return true;
+    for (size_t i = 0; i < LC_COUNT_OF(others); i++)
+        if (lc_has_suffix(name, others[i]))
+            return true;
+    return false;
+}
+
 bool lc_is_hub_id(const char *location, const char *folder) {
-    static const char *const file_suffixes[] = {
-        ".safetensors", ".npy",   ".npz", ".pt",  ".pth",  ".bin", ".raw", ".pkl", ".pickle", ".gz",
-        ".json",        ".jsonl", ".txt", ".csv", ".yaml", ".yml", ".png", ".jpg", ".jpeg"};
     char owner[NAME_MAX + 1], name[NAME_MAX + 1];
     const char *slash = location + copy_hub_name(location, owner);
     if (slash == location || *slash != '/')
         return false;
     const size_t length = copy_hub_name(slash + 1, name);
-    if (!length || !strchr("@:", slash[1 + length]))
+    if (!length || !strchr("@:", slash[1 + length]) || names_file(name))
         return false;
-    for (size_t i = 0; i < LC_COUNT_OF(file_suffixes); i++)
-        if (lc_has_suffix(name, file_suffixes[i]))
-            return false;
     char local_owner[PATH_MAX];
     snprintf(local_owner, sizeof local_owner, "%s%s", folder, owner);
     struct stat info;

@@ -92,9 +92,8 @@ static lc_status join_tensor(const converter *self, size_t index, const lc_tenso
     LC_TRY(name_in_case(self->dump, index, tensor->name, &name, error));
     relay *state = malloc(sizeof *state);
     if (state)
-        *state =
-            (relay){&tensor->source,
-                    strcmp(self->dump->format, lc_jsonl_reader.format) == 0 ? self->threads : 1};
+        *state = (relay){&tensor->source,
+                         lc_is_format(self->dump->format, LC_FORMAT_JSON) ? self->threads : 1};
     const lc_source source = {tensor->source.dtype, NULL, LC_MEMORY_HOST, &relay_ops, state};
     const lc_status status =
         state ? lc_record_add_tensor(joined, name, &tensor->shape, &source, error)

@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/inspect/inspect_report.h"
+#include "golden/formats.h"
 #include "golden/io/file.h"
 #include "golden/io/output.h"
 
@@ -13,7 +14,7 @@ static lc_status run(cli_invocation *call, lc_dump **dump) {
         .ends_with_output = true};
     LC_TRY(cli_start(call, usage, CLI_THREADS | CLI_RAW));
     const char *output = call->arguments.operands.items[1];
-    if (!lc_has_suffix(output, ".safetensors"))
+    if (!lc_has_format_suffix(output, LC_FORMAT_SAFETENSORS))
         return lc_fail(call->error, LC_ERROR_ARGUMENT, "%s: the output must end in .safetensors",
                        output);
     LC_TRY(cli_check_outputs(call));

@@ -98,7 +98,7 @@ static lc_status read_torch(lc_loader *loader, const lc_zip *zip, lc_zip_member 
                             lc_error *error) {
     checkpoint self = {loader, zip, member->name};
     lc_storages storages = {find_storage, &self, false};
-    loader->dump->format = "torch";
+    loader->dump->format = lc_format_name(LC_FORMAT_TORCH);
     LC_TRY(read_byte_order(&self, &storages.is_big_endian, error));
     LC_TRY(lc_zip_open_member(zip, member, loader, error));
     return lc_read_pickle(loader, member->bytes, &storages, error);
@@ -130,4 +130,4 @@ static lc_status read_zip(lc_dump *dump, lc_file *file, const lc_read_options *o
     return status;
 }
 
-const lc_reader lc_zip_reader = {"npz", recognises, read_zip};
+const lc_reader lc_zip_reader = {LC_FORMAT_NPZ, recognises, read_zip};

@@ -36,7 +36,7 @@ static lc_status account_for(folder_reader *self, const char *tensor, const char
 static lc_status take_tensors(folder_reader *self, lc_dump *part, const char *file,
                               lc_error *error) {
     lc_record *record = self->dump->records;
-    const bool is_bare = strcmp(part->format, lc_npy_reader.format) == 0;
+    const bool is_bare = lc_is_format(part->format, LC_FORMAT_NPY);
     for (size_t i = 0; i < part->records->tensor_count; i++) {
         const lc_tensor tensor = part->records->tensors[i];
         const char *dot = strrchr(file, '.');

@@ -1,6 +1,7 @@
 #include "golden/folder/listing.h"
 
 #include "core/decimal.h"
+#include "golden/formats.h"
 #include "golden/io/file.h"
 #include "golden/json/json_document.h"
 
@@ -48,7 +49,7 @@ static lc_status read_entries(const char *path, lc_messages *entries, lc_error *
 
 static bool is_shard(const char *name, bool prefers_safetensors) {
     if (prefers_safetensors)
-        return lc_has_suffix(name, ".safetensors");
+        return lc_has_format_suffix(name, LC_FORMAT_SAFETENSORS);
     return lc_has_suffix(name, ".bin") &&
            strncmp(name, "pytorch_model", strlen("pytorch_model")) == 0;
 }
@@ -103,7 +104,7 @@ static lc_status choose_files(const char *folder, lc_listing *listing, lc_error 
     bool has_index = false;
     bool has_safetensors = false;
     for (size_t i = 0; i < entries->count; i++)
-        has_safetensors |= lc_has_suffix(entries->items[i], ".safetensors") ||
+        has_safetensors |= lc_has_format_suffix(entries->items[i], LC_FORMAT_SAFETENSORS) ||
                            lc_has_suffix(entries->items[i], ".safetensors.index.json");
     for (size_t i = 0; i < entries->count; i++) {
         const char *name = entries->items[i];
@@ -124,7 +125,7 @@ static lc_status choose_files(const char *folder, lc_listing *listing, lc_error 
         return lc_out_of_memory(error);
     for (size_t i = 0; i < entries->count; i++)
         if (is_shard(entries->items[i], has_safetensors) ||
-            lc_has_suffix(entries->items[i], ".npy"))
+            lc_has_format_suffix(entries->items[i], LC_FORMAT_NPY))
             listing->files[listing->file_count++] = entries->items[i];
     if (!listing->file_count)
         return lc_fail(error, LC_ERROR_FORMAT,
@@ -193,14 +194,13 @@ static lc_status check_neighbours(lc_dump *dump, const lc_listing *listing, cons
 }
 
 static void note_unread_files(lc_dump *dump, const lc_listing *listing) {
-    static const char *const suffixes[] = {".safetensors", ".npy", ".npz", ".pt",
-                                           ".pth",         ".bin", ".pkl", ".pickle"};
     const char *first = NULL;
     size_t count = 0;
     for (size_t i = 0; i < listing->entries.count; i++) {
         const char *name = listing->entries.items[i];
-        for (size_t s = 0; s < LC_COUNT_OF(suffixes); s++)
-            if (lc_has_suffix(name, suffixes[s]) && !is_chosen(listing, name) && count++ == 0)
+        for (size_t s = 0; lc_tensor_suffix(s); s++)
+            if (lc_has_suffix(name, lc_tensor_suffix(s)) && !is_chosen(listing, name) &&
+                count++ == 0)
                 first = name;
     }
     if (count)

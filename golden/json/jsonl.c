@@ -226,4 +226,4 @@ static lc_status read_jsonl(lc_dump *dump, lc_file *file, const lc_read_options 
     return status;
 }
 
-const lc_reader lc_jsonl_reader = {"json", recognises, read_jsonl};
+const lc_reader lc_jsonl_reader = {LC_FORMAT_JSON, recognises, read_jsonl};

@@ -223,8 +223,8 @@ static lc_status read_json(lc_dump *dump, lc_file *file, const lc_read_options *
     free(text);
     if (kind == REPLY)
         return read_replies(dump, file, error);
-    dump->format = lc_jsonl_reader.format;
+    dump->format = lc_format_name(LC_FORMAT_JSON);
     return lc_jsonl_reader.read(dump, file, options, error);
 }
 
-const lc_reader lc_vllm_reader = {"vllm", recognises, read_json};
+const lc_reader lc_vllm_reader = {LC_FORMAT_VLLM, recognises, read_json};

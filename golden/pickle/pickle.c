@@ -131,7 +131,7 @@ static lc_status read_file(lc_dump *dump, lc_file *file, const lc_read_options *
     if (memcmp(head.bytes + start, LEGACY_MAGIC, sizeof LEGACY_MAGIC - 1) != 0)
         return lc_read_pickle(&loader, whole, NULL, error);
 
-    dump->format = "torch";
+    dump->format = lc_format_name(LC_FORMAT_TORCH);
     lc_pickle pickle = lc_start_pickle(&loader, file->size);
     legacy_index index = {0};
     const lc_status status = read_legacy(&pickle, whole, &index, error);
@@ -140,4 +140,4 @@ static lc_status read_file(lc_dump *dump, lc_file *file, const lc_read_options *
     return status;
 }
 
-const lc_reader lc_pickle_reader = {"pickle", recognises, read_file};
+const lc_reader lc_pickle_reader = {LC_FORMAT_PICKLE, recognises, read_file};

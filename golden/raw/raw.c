@@ -112,7 +112,7 @@ static lc_status add_tokens(lc_dump *dump, const char *path, lc_error *error) {
     LC_TRY(lc_dump_add_file(dump, file, error));
     LC_TRY(add_file_as(dump->records, "tokens", file, LC_DTYPE_I32, any_length, false, error));
     const lc_shape *logits = &dump->records->tensors[0].shape;
-    dump->format = "llama.cpp logits";
+    dump->format = lc_format_name(LC_FORMAT_LLAMA_LOGITS);
     dump->is_last_row_dump = lc_shape_count(logits) == logits->sizes[logits->rank - 1];
     if (dump->is_last_row_dump)
         lc_add_message(&dump->notes,
@@ -126,7 +126,7 @@ lc_status lc_read_raw(lc_dump *dump, const lc_read_options *options, lc_error *e
     lc_file *file = dump->files[0];
     lc_record *record;
     LC_TRY(lc_dump_add_record(dump, &record, error));
-    dump->format = "raw";
+    dump->format = lc_format_name(LC_FORMAT_RAW);
     char tokens_path[PATH_MAX];
     const bool is_described = options->raw_shape.rank > 0;
     const bool has_tokens = find_tokens_beside(file, tokens_path);

@@ -1,7 +1,7 @@
 /* Runs a tensor comparison: pairs the keys, gives each pair its rule, and judges it. */
 #include "core/dtype.h"
+#include "golden/formats.h"
 #include "golden/json/json_array.h"
-#include "golden/reader.h"
 #include "host/json_precision.h"
 #include "host/tensors/mistakes.h"
 #include "host/tensors/other_keys.h"
@@ -90,7 +90,7 @@ static void note_reading(run *self, const lc_dump *dump) {
 static void note_differing_text(run *self) {
     const lc_dump *reference = self->reference.dump, *port = self->port.dump;
     if (!reference || !port || reference->selected || port->selected ||
-        strcmp(reference->format, lc_safetensors_reader.format) == 0)
+        lc_is_format(reference->format, LC_FORMAT_SAFETENSORS))
         return;
     for (size_t r = 0; r < reference->record_count && r < port->record_count; r++) {
         const lc_record *record = &reference->records[r];

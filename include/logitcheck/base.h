@@ -135,6 +135,10 @@ LC_API lc_status lc_count_gpus(int *count, lc_error *error);
  * names them already. */
 LC_API void lc_add_cuda_versions(lc_error *error);
 
+/* The endings of the names of files that may be read from a checkpoint's or a model's folder, in
+ * lower case, from index 0 until NULL. An output must not replace such a file. */
+LC_API const char *lc_folder_suffix(size_t index);
+
 /* Frees text that the library returned. */
 LC_API void lc_free(void *text);
 

@@ -6,6 +6,8 @@ The executable knows its flags, so it says which arguments are remote (cli/deleg
 
 from __future__ import annotations
 
+import ctypes
+import itertools
 import os
 import signal
 import subprocess
@@ -17,20 +19,12 @@ from importlib import metadata
 from pathlib import Path
 from types import FrameType
 
-from . import remote
+from . import _native, remote
 from ._errors import Error
 from ._text import visible
 
 _PASSED, _PORT_IS_WRONG, _COULD_NOT_COMPARE = 0, 1, 2
 _KEEP, _MODEL, _OUTPUT = "-", "m", "o"  # Any other role of cli/flags.h is an input.
-_READ_FROM_FOLDERS = (
-    "config.json",
-    "tokenizer.json",
-    ".index.json",
-    ".safetensors",
-    ".npy",
-    ".bin",
-)
 
 
 class _Terminated(BaseException):
@@ -43,7 +37,7 @@ class _NothingWritten(Exception):
 
 def main(argv: list[str]) -> int:
     """`python -m logitcheck ARGUMENT...`"""
-    return _guarded(lambda: _run_golden(argv) if argv[:1] == ["golden"] else _become_command(argv))
+    return _guarded(lambda: _run_golden(argv) if argv[:1] == ["golden"] else _exec_command(argv))
 
 
 def serve_command(command: str, roles: str, argv: list[str]) -> int:
@@ -90,7 +84,7 @@ def _run_golden(argv: list[str]) -> int:
         raise Error(f"{cause}; golden needs: pip install 'logitcheck[golden]'") from cause
 
 
-def _become_command(argv: list[str]) -> int:
+def _exec_command(argv: list[str]) -> int:
     command = _find_command()
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.execve(command, [command, *argv], {**os.environ, "LOGITCHECK_PYTHON": sys.executable})
@@ -127,6 +121,15 @@ def _to_url(location: str) -> str:
     return location.replace("gcs://", "gs://", 1) if "://" in location else f"hf://{location}"
 
 
+def _folder_suffixes() -> tuple[str, ...]:
+    """The endings of the files that a command may read from a folder."""
+    suffix_at = ctypes.CFUNCTYPE(ctypes.c_char_p, ctypes.c_size_t)(
+        ("lc_folder_suffix", _native.library)
+    )
+    suffixes = itertools.takewhile(bool, map(suffix_at, itertools.count()))
+    return tuple(suffix.decode() for suffix in suffixes)
+
+
 def _check_outputs(outputs: list[str], copies: dict[str, str]) -> None:
     """The executable sees only local copies, so it cannot tell that two of them are one object."""
     for index, output in enumerate(outputs):
@@ -136,7 +139,7 @@ def _check_outputs(outputs: list[str], copies: dict[str, str]) -> None:
         for url, copy in copies.items():
             is_member = (
                 f"{url}:".startswith((f"{folder}:", f"{folder}/:"))
-                and name.lower().endswith(_READ_FROM_FOLDERS)
+                and name.lower().endswith(_folder_suffixes())
                 and os.path.exists(os.path.join(copy.partition(":")[0], name))
             )
             if is_member or f"{url}:".startswith(f"{output}:"):
