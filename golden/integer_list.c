@@ -2,6 +2,7 @@
 
 #include "core/decimal.h"
 #include "golden/json/json_document.h"
+#include "golden/names.h"
 #include "golden/reader.h"
 
 #include <stdlib.h>
@@ -84,7 +85,8 @@ static lc_status read_text_file(const lc_file *file, integer_list *list, lc_erro
 
 static lc_status append_record(const lc_dump *dump, const lc_record *record, integer_list *list,
                                lc_error *error) {
-    static const char *const token_names[] = {"tokens", "input_ids", NULL};
+    const char *const token_names[] = {lc_name_text(LC_NAME_TOKENS), lc_name_alias(LC_NAME_TOKENS),
+                                       NULL};
     const lc_tensor *tensor;
     LC_TRY(lc_dump_pick(dump, record, token_names, &tensor, error));
     int64_t *values;

@@ -27,6 +27,10 @@ const char *lc_name_text(lc_name name) {
     return names[name].text;
 }
 
+const char *lc_name_alias(lc_name name) {
+    return names[name].alias;
+}
+
 lc_name lc_name_of(const char *text) {
     lc_name name = 0;
     while (name < LC_NAME_COUNT && strcmp(text, names[name].text) != 0 &&

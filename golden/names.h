@@ -36,6 +36,9 @@ typedef enum lc_name_kind {
 /* The spelling that we write. */
 const char *lc_name_text(lc_name name);
 
+/* The other spelling that we read, or NULL. */
+const char *lc_name_alias(lc_name name);
+
 /* Of any spelling. */
 lc_name lc_name_of(const char *text);
 lc_name_kind lc_kind_of(const char *text);

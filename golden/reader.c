@@ -1,6 +1,7 @@
 #include "golden/reader.h"
 
 #include "core/dtype.h"
+#include "golden/names.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -70,8 +71,9 @@ void lc_dump_leave_out(lc_dump *dump, const char *name, const char *reason) {
 }
 
 bool lc_must_be_array(const char *name) {
-    return !strcmp(name, "logits") || !strcmp(name, "tokens") || !strcmp(name, "input_ids") ||
-           !strcmp(name, "attention_mask");
+    const lc_name reserved = lc_name_of(name);
+    return reserved == LC_NAME_LOGITS || reserved == LC_NAME_TOKENS ||
+           reserved == LC_NAME_ATTENTION_MASK;
 }
 
 lc_status lc_record_add_tensor(lc_record *record, const char *name, const lc_shape *shape,

@@ -2,6 +2,7 @@
 #include "cli/demo/scene.h"
 #include "cli/demo/synthetic.h"
 #include "core/memory.h"
+#include "golden/names.h"
 #include "host/context.h"
 #include "host/report/compare_report.h"
 #include "host/report/json.h"
@@ -37,7 +38,7 @@ static lc_status preprocess_scene(demo *self) {
     free(scene.rgb);
     LC_TRY(status);
     lc_array tokens = {.size = sizeof tokens};
-    LC_TRY(lc_arrays_find(self->inputs, "tokens", &tokens, call->error));
+    LC_TRY(lc_arrays_find(self->inputs, lc_name_text(LC_NAME_TOKENS), &tokens, call->error));
     self->tokens = tokens.data;
     self->token_count = tokens.shape[0];
     if (!cli_shows_text(call))

@@ -3,6 +3,7 @@
  * pretty-printed files read the same. */
 #include "golden/json/json_array.h"
 #include "golden/json/json_document.h"
+#include "golden/names.h"
 #include "golden/reader.h"
 
 #include <stdlib.h>
@@ -33,7 +34,7 @@ static int peek_first_element(lc_json_cursor *cursor) {
 }
 
 static bool holds_logits(const char *key) {
-    return lc_has_suffix(key, "logits");
+    return lc_has_suffix(key, lc_name_text(LC_NAME_LOGITS));
 }
 
 static lc_status read_tensor(lc_json_cursor *cursor, lc_record *record, const char *key,
@@ -101,7 +102,7 @@ static lc_status read_value(record_reader *self, const char *name, lc_error *err
     if (byte != 'n' && element != '"' && element != '{')
         return self->depth > 1 && byte == '[' ? read_nested_list(self, name, error)
                                               : read_tensor(cursor, self->record, name, error);
-    if (strcmp(name, "logits") == 0)
+    if (lc_name_of(name) == LC_NAME_LOGITS)
         return lc_fail(error, LC_ERROR_FORMAT, "expected an array of numbers, found %s",
                        byte == 'n'      ? "null"
                        : element == '"' ? "a string"

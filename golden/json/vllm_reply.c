@@ -3,6 +3,7 @@
 #include "core/decimal.h"
 #include "core/dtype.h"
 #include "golden/json/json_document.h"
+#include "golden/names.h"
 #include "golden/reader.h"
 
 #include <stdlib.h>
@@ -141,10 +142,12 @@ static lc_status read_prompt(const cJSON *entries, const cJSON *token_ids, lc_re
             "an entry of prompt_logprobs exceeds the limit of %d times their mean length",
             MAX_PADDING);
     void *tokens, *ids, *logprobs;
-    LC_TRY(add_array(record, "tokens", LC_DTYPE_I64, (lc_shape){1, {count}}, &tokens, error));
-    LC_TRY(add_array(record, "top_ids", LC_DTYPE_I64, (lc_shape){2, {count - 1, k}}, &ids, error));
-    LC_TRY(add_array(record, "top_logprobs", LC_DTYPE_F64, (lc_shape){2, {count - 1, k}}, &logprobs,
-                     error));
+    LC_TRY(add_array(record, lc_name_text(LC_NAME_TOKENS), LC_DTYPE_I64, (lc_shape){1, {count}},
+                     &tokens, error));
+    LC_TRY(add_array(record, lc_name_text(LC_NAME_TOP_IDS), LC_DTYPE_I64,
+                     (lc_shape){2, {count - 1, k}}, &ids, error));
+    LC_TRY(add_array(record, lc_name_text(LC_NAME_TOP_LOGPROBS), LC_DTYPE_F64,
+                     (lc_shape){2, {count - 1, k}}, &logprobs, error));
     const cJSON *entry = entries->child, *id = token_ids->child;
     for (int64_t i = 0; entry && id; i++, entry = entry->next, id = id->next) {
         int64_t *token = (int64_t *)tokens + i;

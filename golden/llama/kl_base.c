@@ -1,6 +1,7 @@
 /* The file of llama.cpp's --kl-divergence-base: a header, all tokens, and for the second half of
  * each chunk rows of log-probabilities in 16 bits. */
 #include "golden/io/binary_source.h"
+#include "golden/names.h"
 #include "golden/reader.h"
 
 #include <inttypes.h>
@@ -98,8 +99,8 @@ static lc_status add_chunk(lc_dump *dump, lc_file *file, const file_header *head
     LC_TRY(lc_dump_add_record(dump, &record, error));
     LC_TRY(lc_record_add_metadata(record, "first_row", first_row, error));
     LC_TRY(lc_open_binary_source(&tokens, false, &source, error));
-    LC_TRY(
-        lc_record_add_tensor(record, "tokens", &(lc_shape){1, {header->context}}, &source, error));
+    LC_TRY(lc_record_add_tensor(record, lc_name_text(LC_NAME_TOKENS),
+                                &(lc_shape){1, {header->context}}, &source, error));
 
     chunk *state = malloc(sizeof *state);
     if (!state)
@@ -109,7 +110,7 @@ static lc_status add_chunk(lc_dump *dump, lc_file *file, const file_header *head
                      header->vocab};
     source = (lc_source){LC_DTYPE_F32, NULL, LC_MEMORY_HOST, &ops, state};
     const lc_shape shape = {2, {stored_rows(header), header->vocab}};
-    return lc_record_add_tensor(record, "logits", &shape, &source, error);
+    return lc_record_add_tensor(record, lc_name_text(LC_NAME_LOGITS), &shape, &source, error);
 }
 
 static lc_status read_header(const lc_file *file, file_header *header, lc_error *error) {

@@ -3,6 +3,7 @@
 #include "core/dtype.h"
 #include "golden/io/binary_source.h"
 #include "golden/json/json_document.h"
+#include "golden/names.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -110,7 +111,8 @@ static lc_status add_tokens(lc_dump *dump, const char *path, lc_error *error) {
     lc_file *file;
     LC_TRY(lc_file_open(path, &file, error));
     LC_TRY(lc_dump_add_file(dump, file, error));
-    LC_TRY(add_file_as(dump->records, "tokens", file, LC_DTYPE_I32, any_length, false, error));
+    LC_TRY(add_file_as(dump->records, lc_name_text(LC_NAME_TOKENS), file, LC_DTYPE_I32, any_length,
+                       false, error));
     const lc_shape *logits = &dump->records->tensors[0].shape;
     dump->format = lc_format_name(LC_FORMAT_LLAMA_LOGITS);
     dump->is_last_row_dump = lc_shape_count(logits) == logits->sizes[logits->rank - 1];
@@ -131,9 +133,10 @@ lc_status lc_read_raw(lc_dump *dump, const lc_read_options *options, lc_error *e
     const bool is_described = options->raw_shape.rank > 0;
     const bool has_tokens = find_tokens_beside(file, tokens_path);
     if (!is_described && !has_tokens)
-        return add_file_as(record, "tokens", file, LC_DTYPE_I32, any_length, false, error);
+        return add_file_as(record, lc_name_text(LC_NAME_TOKENS), file, LC_DTYPE_I32, any_length,
+                           false, error);
     const lc_dtype dtype = is_described ? options->raw_dtype : LC_DTYPE_F32;
-    LC_TRY(add_file_as(record, has_tokens ? "logits" : LC_UNNAMED, file, dtype,
+    LC_TRY(add_file_as(record, has_tokens ? lc_name_text(LC_NAME_LOGITS) : LC_UNNAMED, file, dtype,
                        is_described ? options->raw_shape : any_length, options->map_files, error));
     lc_add_message(&dump->notes, "%s was read as raw %s %s", dump->path, lc_dtype_name(dtype),
                    lc_describe_shape(&record->tensors[0].shape).text);
