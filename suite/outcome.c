@@ -37,7 +37,7 @@ static void add_metric(lc_json entry, const lc_metric *metric) {
     const lc_json samples = lc_json_list(entry, "samples");
     for (size_t i = 0; i < metric->samples.count; i++)
         lc_json_number(samples, NULL, metric->samples.values[i]);
-    lc_json_number(entry, "median", lc_sample_median(metric->samples));
+    lc_json_number(entry, "median", metric->median);
     lc_json_string(entry, "verdict", metric->verdict);
     add_known(entry, "baseline_median", metric->baseline_median);
     add_known(entry, "change", metric->change);

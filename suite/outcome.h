@@ -12,7 +12,8 @@ typedef struct lc_metric {
     const char *name;
     bool higher_is_better;
     double least_change; /* in its own unit; below it, a change is never a regression */
-    lc_samples samples;
+    lc_samples samples;  /* in the order in which they were taken */
+    double median;
     const char *verdict;
     double baseline_median, change, p_value; /* NaN without a baseline */
     bool is_suspect;                         /* it has regressed in every round so far */

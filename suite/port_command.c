@@ -1,6 +1,7 @@
 #include "suite/case_steps.h"
 
 #include "core/memory.h"
+#include "core/statistics.h"
 #include "golden/io/file.h"
 #include "golden/json/json_document.h"
 #include "suite/process.h"
@@ -42,7 +43,7 @@ static lc_status list_metrics(lc_case_outcome *outcome, lc_error *error) {
     for (; outcome->metric_count < count; outcome->metric_count++) {
         lc_metric *metric = &metrics[outcome->metric_count];
         metric->verdict = "new";
-        metric->baseline_median = metric->change = metric->p_value = NAN;
+        metric->median = metric->baseline_median = metric->change = metric->p_value = NAN;
         if (!(metric->samples.values = lc_allocate(spec->repeat, sizeof(double))))
             return lc_out_of_memory(error);
     }
@@ -149,6 +150,20 @@ static lc_status run_once(const lc_process *process, char *const outputs[OUTPUT_
     return LC_OK;
 }
 
+static lc_status find_median(lc_metric *metric, lc_error *error) {
+    const int64_t count = (int64_t)metric->samples.count;
+    if (!count)
+        return LC_OK;
+    double *sorted = lc_allocate(count, sizeof *sorted);
+    if (!sorted)
+        return lc_out_of_memory(error);
+    memcpy(sorted, metric->samples.values, (size_t)count * sizeof *sorted);
+    lc_sort_doubles(sorted, count);
+    metric->median = lc_percentile(sorted, count, 0.5);
+    free(sorted);
+    return LC_OK;
+}
+
 lc_status lc_run_port_command(const lc_suite *suite, int log, lc_case_outcome *outcome,
                               lc_error *error) {
     const lc_suite_case *spec = outcome->spec;
@@ -179,5 +194,7 @@ lc_status lc_run_port_command(const lc_suite *suite, int log, lc_case_outcome *o
         status = run_once(&process, outputs, i >= untimed, outcome, error);
     for (int i = 0; i < OUTPUT_COUNT; i++)
         free(outputs[i]);
+    for (size_t i = 0; i < outcome->metric_count && status == LC_OK; i++)
+        status = find_median(&outcome->metrics[i], error);
     return status;
 }

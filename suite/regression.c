@@ -1,6 +1,7 @@
 #include "suite/regression.h"
 
 #include "core/memory.h"
+#include "core/statistics.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -33,9 +34,9 @@ lc_status lc_list_changed_conditions(const cJSON *recorded, const lc_suite_case 
 }
 
 static void weigh(lc_metric *metric, lc_samples before, double tolerance) {
-    const double median = lc_sample_median(metric->samples);
-    metric->baseline_median = lc_sample_median(before);
-    const double step = median - metric->baseline_median;
+    lc_sort_doubles(before.values, (int64_t)before.count);
+    metric->baseline_median = lc_percentile(before.values, (int64_t)before.count, 0.5);
+    const double step = metric->median - metric->baseline_median;
     metric->change = step == 0 ? 0 : step / fabs(metric->baseline_median);
     metric->p_value = step >= 0 ? lc_mann_whitney(metric->samples, before)
                                 : lc_mann_whitney(before, metric->samples);
@@ -104,7 +105,7 @@ void lc_list_regressions(const cJSON *recorded, lc_case_outcome *outcome,
         else if (metric->is_suspect)
             lc_add_message(regressions,
                            "%s went from %.4g to %.4g (%+.0f%%, p = %.2g), in every round",
-                           metric->name, metric->baseline_median, lc_sample_median(metric->samples),
+                           metric->name, metric->baseline_median, metric->median,
                            100 * metric->change, metric->p_value);
         else if (strcmp(metric->verdict, "too-few-samples") == 0)
             lc_add_message(&outcome->notes,

@@ -58,19 +58,3 @@ double lc_mann_whitney(lc_samples high, lc_samples low) {
     return spread > 0 ? erfc(((double)observed - n * (n + m + 1) - 1) / deviation / sqrt(2)) / 2
                       : 1;
 }
-
-/* Leaves the samples in the order in which they were taken. */
-double lc_sample_median(lc_samples samples) {
-    double below = -INFINITY, above = INFINITY;
-    for (size_t i = 0; i < samples.count; i++) {
-        const double value = samples.values[i];
-        size_t less = 0, more = 0;
-        for (size_t j = 0; j < samples.count; j++) {
-            less += samples.values[j] < value;
-            more += samples.values[j] > value;
-        }
-        below = less <= (samples.count - 1) / 2 ? fmax(below, value) : below;
-        above = more <= (samples.count - 1) / 2 ? fmin(above, value) : above;
-    }
-    return (below + above) / 2;
-}

@@ -16,7 +16,4 @@ double lc_mann_whitney(lc_samples high, lc_samples low);
 /* The least p that so many samples can give. */
 double lc_smallest_p(size_t count, size_t other_count);
 
-/* For at least one sample. */
-double lc_sample_median(lc_samples samples);
-
 #endif

@@ -66,13 +66,6 @@ void lc_summarise_case(const lc_gates *gates, lc_case *result) {
     result->perplexity_ratio = predicted_rows ? exp(lost_logprob / (double)predicted_rows) : NAN;
 }
 
-static double percentile(const double *sorted, int64_t count, double share) {
-    const double place = share * (double)(count - 1);
-    const double below = sorted[(int64_t)floor(place)];
-    const double above = sorted[(int64_t)ceil(place)];
-    return below == above ? below : below + (above - below) * (place - floor(place));
-}
-
 lc_status lc_spread_of_kl(const lc_case *result, int segment, lc_kl_spread *spread,
                           lc_error *error) {
     *spread = (lc_kl_spread){0, NAN, NAN, NAN, NAN, NAN};
@@ -92,9 +85,9 @@ lc_status lc_spread_of_kl(const lc_case *result, int segment, lc_kl_spread *spre
     if (count)
         *spread = (lc_kl_spread){count,
                                  sum / (double)count,
-                                 percentile(values, count, 0.5),
-                                 percentile(values, count, 0.9),
-                                 percentile(values, count, 0.99),
+                                 lc_percentile(values, count, 0.5),
+                                 lc_percentile(values, count, 0.9),
+                                 lc_percentile(values, count, 0.99),
                                  values[count - 1]};
     free(values);
     return LC_OK;

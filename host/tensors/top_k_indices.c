@@ -147,7 +147,7 @@ static lc_status measure_scores(rankings *self, lc_tensor_pair scores, lc_error 
         }
         sorted[row] = self->row_errors[row];
     }
-    qsort(sorted, (size_t)self->rows, sizeof *sorted, lc_order_doubles);
+    lc_sort_doubles(sorted, self->rows);
     self->usual_error =
         fmin(USUAL_ERROR_FACTOR * sorted[(self->rows - 1) / 2], sorted[self->rows - 1]);
     return LC_OK;
