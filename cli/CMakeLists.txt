@@ -21,8 +21,6 @@ add_library(lc_commands OBJECT
     preprocess.c
     run.c
     selftest.c
-    selftest/command.c
-    selftest/selftest_report.c
     suite_outputs.c
     tensors.c
     terminal.c)
