@@ -2,14 +2,11 @@ add_library(lc_commands OBJECT
     compare.c
     delegate.c
     demo/command.c
-    demo/scene.c
     demo/synthetic.c
     diagnose.c
     flags.c
     inspect/convert.c
-    inspect/convert_command.c
     inspect/inspect.c
-    inspect/inspect_command.c
     inspect/inspect_report.c
     invocation.c
     main.c

@@ -1,4 +1,4 @@
-#include "suite/merge.h"
+#include "suite/run.h"
 
 #include "cli/commands.h"
 #include "cli/suite_outputs.h"

@@ -1,12 +1,12 @@
 /* Saves the per-token arrays. Several cases make [cases, rows], the shorter ones padded as if
  * with unread rows. */
+#include "cli/outputs.h"
 #include "core/decimal.h"
 #include "core/dtype.h"
 #include "golden/formats.h"
 #include "golden/io/output.h"
 #include "golden/write.h"
 #include "host/compare/per_token.h"
-#include "host/report/compare_report.h"
 
 #include <inttypes.h>
 

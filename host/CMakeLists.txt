@@ -61,7 +61,6 @@ add_library(lc_host STATIC
     inputs/positions.c
     inputs/preprocess.c
     inputs/preview.c
-    json_precision.c
     known_row.c
     load_save.c
     model/guess.c

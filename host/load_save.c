@@ -4,7 +4,6 @@
 #include "golden/write.h"
 #include "host/arrays.h"
 #include "host/context.h"
-#include "host/selected_tensors.h"
 #include "host/tensor_reading.h"
 
 #define COPIED_PIECE (1 << 20)

@@ -17,7 +17,6 @@ add_library(lc_suite STATIC
     report/markdown.c
     report/page.c
     report/phrases.c
-    report/renderers.c
     report/summary.c
     report/trends.c
     run.c

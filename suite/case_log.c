@@ -1,4 +1,4 @@
-#include "suite/case_log.h"
+#include "suite/case_steps.h"
 
 #include "core/memory.h"
 #include "suite/selection.h"

@@ -1,7 +1,6 @@
 #include "suite/case_reader.h"
 
 #include "core/memory.h"
-#include "suite/placeholders.h"
 #include "suite/remote.h"
 
 #define MAX_RUNS 10000

@@ -22,4 +22,14 @@ typedef struct lc_case_source {
 void lc_read_case(const lc_case_source *source, lc_suite_case *read);
 void lc_free_case(lc_suite_case *read);
 
+/* Whether `text` has the placeholder {AXIS}. */
+bool lc_names_axis(const char *text, const char *axis);
+
+/* Fills in {name} and {AXIS}. {{word}} gives {word}. Any other {word} is refused at `node`, since a
+ * mistyped axis would make its variants all alike; after a $ it is left to the shell. `name` is
+ * NULL while the name itself is made. The result is for free(), and NULL only when out of memory.
+ */
+char *lc_expand_case_text(const lc_case_source *source, const char *name, const char *text,
+                          const yaml_node_t *node);
+
 #endif

@@ -1,4 +1,4 @@
-#include "suite/check.h"
+#include "suite/case_steps.h"
 
 #include "golden/io/file.h"
 #include "golden/json/json_document.h"

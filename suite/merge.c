@@ -1,4 +1,4 @@
-#include "suite/merge.h"
+#include "suite/run.h"
 
 #include "core/memory.h"
 #include "golden/json/json_document.h"

@@ -1,4 +1,4 @@
-#include "suite/placeholders.h"
+#include "suite/case_reader.h"
 
 #include <string.h>
 

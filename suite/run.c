@@ -2,9 +2,7 @@
 
 #include "core/memory.h"
 #include "golden/json/json_document.h"
-#include "suite/case_log.h"
 #include "suite/case_steps.h"
-#include "suite/check.h"
 #include "suite/records.h"
 #include "suite/regression.h"
 #include "suite/remote.h"

@@ -20,4 +20,8 @@ typedef struct lc_run_options {
 lc_status lc_run_suite(const lc_suite *suite, const lc_run_options *options, cJSON **report,
                        lc_error *error);
 
+/* Joins the reports of a suite's shards into that of one run. *merged is for cJSON_Delete(),
+ * whatever this returns. */
+lc_status lc_merge_reports(lc_words paths, cJSON **merged, lc_error *error);
+
 #endif

@@ -1,5 +1,4 @@
 #include "cli/commands.h"
-#include "cli/demo/scene.h"
 #include "cli/demo/synthetic.h"
 #include "core/memory.h"
 #include "golden/names.h"

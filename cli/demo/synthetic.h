@@ -1,8 +1,8 @@
-/* Seeded stand-ins for a model's logits. */
+/* Seeded stand-ins for a user's picture and a model's logits. */
 #ifndef LC_CLI_DEMO_SYNTHETIC_H
 #define LC_CLI_DEMO_SYNTHETIC_H
 
-#include <logitcheck/base.h>
+#include "preprocess/codec/picture.h"
 
 #define LC_SYNTHETIC_VOCAB 151936
 
@@ -15,5 +15,8 @@ typedef enum lc_synthetic_port {
 /* Makes [count, LC_SYNTHETIC_VOCAB] bfloat16 logits for Qwen3-VL tokens, for free(). */
 lc_status lc_make_synthetic_logits(const int64_t *tokens, int64_t count, lc_synthetic_port kind,
                                    int threads, uint16_t **logits, lc_error *error);
+
+/* Draws a sun over hills, 640 wide and 536 high. */
+lc_status lc_draw_scene(lc_picture *picture, lc_error *error);
 
 #endif

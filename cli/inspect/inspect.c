@@ -1,7 +1,7 @@
 #include "cli/inspect/inspect.h"
-
+#include "cli/commands.h"
 #include "core/dtype.h"
-#include "host/selected_tensors.h"
+#include "host/tensor_reading.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -90,7 +90,7 @@ static lc_status add_tensor(lc_inspection *result, size_t record, const lc_tenso
     return LC_OK;
 }
 
-lc_status lc_inspect(const lc_dump *dump, int threads, lc_inspection *result, lc_error *error) {
+static lc_status inspect(const lc_dump *dump, int threads, lc_inspection *result, lc_error *error) {
     result->dump = dump;
     for (size_t index = 0; index < dump->record_count; index++) {
         const lc_tensor *tensors;
@@ -100,4 +100,28 @@ lc_status lc_inspect(const lc_dump *dump, int threads, lc_inspection *result, lc
             LC_TRY(add_tensor(result, index, &tensors[i], threads, error));
     }
     return lc_dump_check_unchanged(dump, error);
+}
+
+static lc_status run(cli_invocation *call, lc_dump **dump, lc_inspection *inspection) {
+    const cli_usage usage = {
+        .synopsis = "inspect FILE [flags]",
+        .description = "Lists the cases, tensors, real precision and metadata of a file or folder.",
+        .min_operands = 1,
+        .max_operands = 1};
+    LC_TRY(cli_start(call, usage, CLI_THREADS | CLI_RAW));
+    LC_TRY(cli_check_outputs(call));
+    LC_TRY(lc_open(&call->context, &call->options, call->error));
+    LC_TRY(cli_open_dump(call, call->arguments.operands.items[0], dump));
+    LC_TRY(inspect(*dump, call->context->options.threads, inspection, call->error));
+    call->passed = true;
+    return cli_report(call, &lc_inspection_renderers, inspection);
+}
+
+lc_status cli_inspect(cli_invocation *call) {
+    lc_dump *dump = NULL;
+    lc_inspection inspection = {0};
+    const lc_status status = run(call, &dump, &inspection);
+    free(inspection.tensors);
+    lc_dump_close(dump);
+    return status;
 }

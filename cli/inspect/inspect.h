@@ -1,8 +1,10 @@
-/* What a dump holds, and how precise its floats really are. */
+/* `inspect` says what a dump holds, and how precise its floats really are. `convert` saves it as
+ * safetensors, without loss. Their reports start alike. */
 #ifndef LC_CLI_INSPECT_INSPECT_H
 #define LC_CLI_INSPECT_INSPECT_H
 
 #include "golden/dump.h"
+#include "host/report/renderers.h"
 
 typedef struct lc_inspected_tensor {
     size_t record;
@@ -16,7 +18,13 @@ typedef struct lc_inspection {
     size_t tensor_count;
 } lc_inspection;
 
-/* `result` starts zeroed. Free its tensors whatever this returns. */
-lc_status lc_inspect(const lc_dump *dump, int threads, lc_inspection *result, lc_error *error);
+typedef struct lc_conversion {
+    const lc_dump *dump; /* its notes say what else the user should know */
+    const char *output_path;
+    size_t tensor_count;
+    int64_t data_bytes;
+} lc_conversion;
+
+extern const lc_renderers lc_inspection_renderers, lc_conversion_renderers;
 
 #endif

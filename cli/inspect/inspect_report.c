@@ -1,4 +1,4 @@
-#include "cli/inspect/inspect_report.h"
+#include "cli/inspect/inspect.h"
 
 #include "core/dtype.h"
 #include "host/report/json.h"

@@ -12,10 +12,6 @@ lc_status lc_render_comparison_text(const lc_comparison *result, bool has_colour
                                     lc_error *error);
 lc_status lc_render_comparison_json(const lc_comparison *result, char **text, lc_error *error);
 
-/* The ending of `path` picks the format: .npy, .csv or .safetensors. */
-lc_status lc_check_per_token_path(const char *path, lc_error *error);
-lc_status lc_write_per_token(const lc_comparison *result, const char *path, lc_error *error);
-
 extern const lc_renderers lc_comparison_renderers;
 
 #endif

@@ -26,4 +26,8 @@ lc_status lc_judge_tensor(lc_backend *backend, lc_diff_job job, lc_tensor_pair p
 /* The first reason stays. */
 void lc_fail_tensor(lc_tensor_result *result, const char *format, ...) LC_PRINTF(2);
 
+/* Judges the indices that `result` found to differ. Both pairs have one shape. */
+lc_status lc_judge_top_k(lc_tensor_pair indices, lc_tensor_pair scores, lc_tensor_result *result,
+                         lc_messages *warnings, lc_error *error);
+
 #endif

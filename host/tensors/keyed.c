@@ -3,7 +3,7 @@
 #include "golden/cases.h"
 #include "golden/reader.h"
 #include "host/arrays.h"
-#include "host/selected_tensors.h"
+#include "host/tensor_reading.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -4,6 +4,7 @@
 #define LC_HOST_TENSORS_MISTAKES_H
 
 #include "host/tensors/judge.h"
+#include "host/tensors/keyed.h"
 
 /* Sets result->mistake when one fits. */
 lc_status lc_find_mistake(lc_tensor_pair pair, lc_tensor_result *result, lc_error *error);
@@ -13,5 +14,10 @@ lc_status lc_have_same_values(lc_tensor_pair pair, bool *are_same, lc_error *err
 
 /* Whether two values agree but for the rounding of `dtype`. */
 bool lc_agree_when_rounded(lc_dtype dtype, double expected, double value);
+
+/* Finds port tensors that hold the values of another key of the reference. It looks for each extra
+ * key, and each failing tensor that no other mistake explains. */
+lc_status lc_find_other_keys(const lc_keyed_set *reference, const lc_keyed_set *port,
+                             lc_tensor_comparison *result, lc_error *error);
 
 #endif

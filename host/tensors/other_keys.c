@@ -1,4 +1,4 @@
-#include "host/tensors/other_keys.h"
+/* Finds tensors that a conversion stored under the wrong key. */
 
 #include "host/tensors/mistakes.h"
 

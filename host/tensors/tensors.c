@@ -2,10 +2,9 @@
 #include "core/dtype.h"
 #include "golden/formats.h"
 #include "golden/json/json_array.h"
-#include "host/json_precision.h"
+#include "host/tensor_reading.h"
+#include "host/tensors/judge.h"
 #include "host/tensors/mistakes.h"
-#include "host/tensors/other_keys.h"
-#include "host/tensors/top_k_indices.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,8 @@
-#include "host/tensors/top_k_indices.h"
+/* The rule for top-k indices. Two correct kernels round their scores differently, so they may order
+ * near ties differently, and one may take an index that the other ranks just beyond k. Only the
+ * reference's scores can excuse such a difference: the port's would agree with its own mistake.
+ * The reference has no score for an index beyond k, so those are judged by how often they occur. */
+#include "host/tensors/judge.h"
 
 #include "core/statistics.h"
 

@@ -2,7 +2,6 @@
 #include "host/report/html/elements.h"
 #include "suite/report/phrases.h"
 #include "suite/report/suite_report.h"
-#include "suite/report/trends.h"
 
 enum {
     MAX_ROWS = 2000,

@@ -4,6 +4,7 @@
 #ifndef LC_SUITE_REPORT_SUITE_REPORT_H
 #define LC_SUITE_REPORT_SUITE_REPORT_H
 
+#include "core/text.h"
 #include "host/report/renderers.h"
 
 #include <cJSON.h>
@@ -18,5 +19,9 @@ lc_status lc_render_suite_markdown(const cJSON *report, char **text, lc_error *e
 /* `history` is a list of the history's entries, oldest first, this run included; or NULL. */
 lc_status lc_render_suite_html(const cJSON *report, const cJSON *history, char **text,
                                lc_error *error);
+
+/* The page's section on the history: one chart for the KL and for each metric of each case, failing
+ * cases first. Its size does not grow with the suite or the history past fixed limits. */
+void lc_add_suite_trends(lc_text *out, const cJSON *report, const cJSON *history);
 
 #endif

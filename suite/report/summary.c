@@ -1,5 +1,6 @@
 /* A suite's result for the terminal. */
 #include "core/memory.h"
+#include "host/report/json.h"
 #include "host/report/terminal.h"
 #include "suite/report/phrases.h"
 #include "suite/report/suite_report.h"
@@ -134,3 +135,13 @@ lc_status lc_render_suite_text(const cJSON *report, bool has_colour, char **text
         add_group(&page, cases, status, tally.cases[status]);
     return lc_text_finish(&page.text, text, error);
 }
+
+static lc_status render_text(const void *report, bool has_colour, char **text, lc_error *error) {
+    return lc_render_suite_text(report, has_colour, text, error);
+}
+
+static lc_status render_json(const void *report, char **text, lc_error *error) {
+    return lc_json_print(report, LC_JSON_INDENTED, text, error);
+}
+
+const lc_renderers lc_suite_renderers = {render_text, render_json};

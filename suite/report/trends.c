@@ -1,5 +1,5 @@
 /* The axes are linear and start at zero: the decades of html/chart.h would hide a 10% change. */
-#include "suite/report/trends.h"
+#include "suite/report/suite_report.h"
 
 #include "host/report/html/elements.h"
 #include "suite/report/phrases.h"

@@ -1,8 +1,8 @@
 /* One file as a baseline, a history and a shard's report. Whatever loads can be rendered. */
 #include "suite/records.h"
 
-#include "suite/merge.h"
 #include "suite/report/suite_report.h"
+#include "suite/run.h"
 #include "tests/fuzz/fuzz.h"
 
 static void render(const cJSON *report, const cJSON *history) {
