@@ -87,7 +87,7 @@ lc_status lc_choose_shared_backend(lc_context *context, int gpu, int other_gpu,
     return lc_choose_backend(context, gpu, backend, error);
 }
 
-static lc_status settle_options(lc_options *options, lc_error *error) {
+static lc_status check_and_fill_options(lc_options *options, lc_error *error) {
     if (options->threads < 0 || options->threads > MAX_THREADS)
         return lc_fail(error, LC_ERROR_ARGUMENT, "threads must be from 0 to %d", MAX_THREADS);
     if ((unsigned)options->device > LC_DEVICE_CUDA || options->device_index < 0)
@@ -103,18 +103,18 @@ lc_status lc_open(lc_context **context, const lc_options *options, lc_error *err
     if (!context)
         return lc_fail(error, LC_ERROR_ARGUMENT, "lc_open needs a place for the context");
     *context = NULL;
-    lc_options settled = lc_default_options();
+    lc_options filled = lc_default_options();
     if (options)
-        LC_TRY(lc_adopt_struct(&settled, sizeof settled, options, "lc_options", error));
-    LC_TRY(settle_options(&settled, error));
+        LC_TRY(lc_adopt_struct(&filled, sizeof filled, options, "lc_options", error));
+    LC_TRY(check_and_fill_options(&filled, error));
 
     lc_context *opened = lc_allocate(1, sizeof *opened);
     if (!opened)
         return lc_out_of_memory(error);
-    opened->options = settled;
-    lc_status status = lc_cpu_open(settled.max_isa, settled.threads, &opened->cpu, error);
-    if (status == LC_OK && settled.device == LC_DEVICE_CUDA)
-        status = open_gpu(opened, settled.device_index, error);
+    opened->options = filled;
+    lc_status status = lc_cpu_open(filled.max_isa, filled.threads, &opened->cpu, error);
+    if (status == LC_OK && filled.device == LC_DEVICE_CUDA)
+        status = open_gpu(opened, filled.device_index, error);
     if (status != LC_OK)
         lc_close(&opened);
     *context = opened;

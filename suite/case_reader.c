@@ -300,7 +300,7 @@ static int by_text(const void *a, const void *b) {
 }
 
 /* Keeps each variable's last value, and sorts them, so that their order is no setting. */
-static void settle_env(lc_messages *env) {
+static void normalise_env(lc_messages *env) {
     size_t kept = 0;
     for (size_t i = 0; i < env->count; i++) {
         size_t later = i + 1;
@@ -325,7 +325,7 @@ void lc_read_case(const lc_case_source *source, lc_suite_case *read) {
     read_check(&self);
     for (size_t layer = 0; layer < source->layer_count; layer++)
         read_layer(&self, layer);
-    settle_env(&read->env);
+    normalise_env(&read->env);
     if (read->env.failed || read->higher.failed || read->lower.failed)
         lc_yaml_out_of_memory(self.yaml);
     if (self.yaml->refusal.status == LC_OK && find_fault(&self))

@@ -20,7 +20,8 @@
 /* How long a program may clean up after SIGTERM. */
 #define GRACE_SECONDS 2
 
-static _Noreturn void become(const lc_process *process, char *const *words, const sigset_t *mask) {
+static _Noreturn void exec_in_child(const lc_process *process, char *const *words,
+                                    const sigset_t *mask) {
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signal(SIGXFSZ, SIG_DFL);
@@ -158,7 +159,7 @@ static _Noreturn void keep(const lc_process *process, char *const *words, pid_t 
     const double start = omp_get_wtime();
     const pid_t child = fork();
     if (child == 0)
-        become(process, words, &masks->original);
+        exec_in_child(process, words, &masks->original);
     if (child < 0)
         report->fork_errno = errno;
     else

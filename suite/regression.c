@@ -33,15 +33,18 @@ lc_status lc_list_changed_conditions(const cJSON *recorded, const lc_suite_case 
     return failed || changes->failed ? lc_out_of_memory(error) : LC_OK;
 }
 
-static void weigh(lc_metric *metric, lc_samples before, double tolerance) {
+static void judge_metric(lc_metric *metric, lc_samples before, double tolerance) {
     lc_sort_doubles(before.values, (int64_t)before.count);
     metric->baseline_median = lc_percentile(before.values, (int64_t)before.count, 0.5);
     const double step = metric->median - metric->baseline_median;
     metric->change = step == 0 ? 0 : step / fabs(metric->baseline_median);
     metric->p_value = step >= 0 ? lc_mann_whitney(metric->samples, before)
                                 : lc_mann_whitney(before, metric->samples);
+    /* A steady machine makes a trifling change significant, and a noisy one makes a large change
+     * by chance, so it must be both large and significant. */
     const bool is_real = fabs(metric->change) > tolerance && fabs(step) > metric->least_change &&
                          metric->p_value < SIGNIFICANCE;
+    /* Three samples against three give p = 0.05 at best, which rounding may put just below it. */
     if (!(lc_smallest_p(metric->samples.count, before.count) < 0.999 * SIGNIFICANCE))
         metric->verdict = "too-few-samples";
     else
@@ -50,7 +53,7 @@ static void weigh(lc_metric *metric, lc_samples before, double tolerance) {
                                                                    : "regressed";
 }
 
-lc_status lc_weigh_metrics(const cJSON *recorded, bool is_later_round, lc_case_outcome *outcome,
+lc_status lc_judge_metrics(const cJSON *recorded, bool is_later_round, lc_case_outcome *outcome,
                            bool *any_suspect, lc_error *error) {
     *any_suspect = false;
     for (lc_metric *metric = outcome->metrics; metric < outcome->metrics + outcome->metric_count;
@@ -63,7 +66,7 @@ lc_status lc_weigh_metrics(const cJSON *recorded, bool is_later_round, lc_case_o
             before.values[before.count++] = cJSON_GetNumberValue(item);
         }
         if (before.count)
-            weigh(metric, before, outcome->spec->tolerance);
+            judge_metric(metric, before, outcome->spec->tolerance);
         free(before.values);
         const bool has_regressed = strcmp(metric->verdict, "regressed") == 0;
         metric->is_suspect = has_regressed && (!is_later_round || metric->is_suspect);

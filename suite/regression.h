@@ -11,7 +11,7 @@ lc_status lc_list_changed_conditions(const cJSON *recorded, const lc_suite_case 
 
 /* Gives each metric its verdict, and tells whether any is suspect. In a later round, only those of
  * the round before can be. */
-lc_status lc_weigh_metrics(const cJSON *recorded, bool is_later_round, lc_case_outcome *outcome,
+lc_status lc_judge_metrics(const cJSON *recorded, bool is_later_round, lc_case_outcome *outcome,
                            bool *any_suspect, lc_error *error);
 
 /* Adds a sentence for each suspect metric, each one that is gone, and a KL that has grown. */

@@ -115,7 +115,7 @@ static void move_messages(lc_messages *from, const char *label, lc_messages *to)
     lc_messages_free(from);
 }
 
-static void leave_metrics_unweighed(lc_case_outcome *outcome) {
+static void mark_metrics_not_comparable(lc_case_outcome *outcome) {
     for (size_t i = 0; i < outcome->metric_count; i++)
         outcome->metrics[i].verdict = "not-comparable";
 }
@@ -126,21 +126,21 @@ static lc_status compare_timings(const run *self, const cJSON *recorded, int log
     lc_status status =
         lc_list_changed_conditions(recorded, outcome->spec, &self->hardware, &changes, error);
     if (status != LC_OK || changes.count) {
-        leave_metrics_unweighed(outcome);
+        mark_metrics_not_comparable(outcome);
         move_messages(&changes, "",
                       self->options->updates_baseline ? &outcome->notes
                                                       : lc_mark_case(outcome, LC_CASE_ERROR));
         return status;
     }
     bool any_suspect;
-    LC_TRY(lc_weigh_metrics(recorded, false, outcome, &any_suspect, error));
+    LC_TRY(lc_judge_metrics(recorded, false, outcome, &any_suspect, error));
     /* Runs in a row share the machine's mood, so the test alone is too sure of itself. */
     for (int round = 2; any_suspect && round <= outcome->spec->rounds; round++) {
         sleep((unsigned)outcome->spec->pause);
         LC_TRY(lc_run_port_command(self->suite, log, outcome, error));
         if (outcome->status != LC_CASE_PASSED)
             return LC_OK;
-        LC_TRY(lc_weigh_metrics(recorded, true, outcome, &any_suspect, error));
+        LC_TRY(lc_judge_metrics(recorded, true, outcome, &any_suspect, error));
         if (!any_suspect)
             lc_add_message(&outcome->notes, "a regression in round 1 did not show in round %d",
                            round);
@@ -189,7 +189,7 @@ static lc_status run_case(const run *self, int *log, lc_case_outcome *outcome, l
     if (outcome->status == LC_CASE_PASSED && spec->port)
         LC_TRY(lc_run_check(self->suite, outcome, error));
     if (outcome->status != LC_CASE_PASSED)
-        leave_metrics_unweighed(outcome);
+        mark_metrics_not_comparable(outcome);
     else if (self->baseline)
         return compare_with_baseline(self, *log, outcome, error);
     return LC_OK;

@@ -26,7 +26,9 @@ double lc_smallest_p(size_t count, size_t other_count) {
     return p;
 }
 
-/* Counts the ways to choose high.count of the samples, by their sum of ranks. */
+/* Under chance, every choice of high.count of the samples is equally likely, so p is the share of
+ * choices whose sum of ranks is as high as the observed one. ways[chosen][sum] counts them one
+ * sample at a time; `chosen` descends so that no sample is chosen twice. */
 static double exact_p(lc_samples high, lc_samples low, size_t observed) {
     double ways[MAX_EXACT + 1][MAX_RANK_SUM + 1] = {{1}};
     for (size_t i = 0; i < high.count + low.count; i++) {
@@ -54,6 +56,8 @@ double lc_mann_whitney(lc_samples high, lc_samples low) {
     }
     if (high.count + low.count <= MAX_EXACT)
         return exact_p(high, low, observed);
+    /* The normal approximation. The spread of the actual ranks allows for ties, and the 1 is the
+     * continuity correction of half a rank. */
     const double deviation = sqrt(n * m * spread / (n + m) / (n + m - 1));
     return spread > 0 ? erfc(((double)observed - n * (n + m + 1) - 1) / deviation / sqrt(2)) / 2
                       : 1;

@@ -45,7 +45,8 @@ static bool is_wanted(const lc_dump *dump, const lc_tensor *tensor) {
     return !dump->selected || strcmp(dump->selected, tensor->name) == 0;
 }
 
-static lc_status settle_dtype(converter *self, lc_tensor *tensor, int64_t limit, lc_error *error) {
+static lc_status widen_json_tensor(converter *self, lc_tensor *tensor, int64_t limit,
+                                   lc_error *error) {
     const lc_dtype before = tensor->source.dtype;
     LC_TRY(lc_widen_if_rounded(tensor, limit, self->threads, error));
     if (tensor->source.dtype != before && self->widened_count++ == 0)
@@ -54,12 +55,12 @@ static lc_status settle_dtype(converter *self, lc_tensor *tensor, int64_t limit,
 }
 
 /* Looks at up to `limit` numbers of each JSON tensor. */
-static lc_status settle_dtypes(converter *self, int64_t limit, lc_error *error) {
+static lc_status widen_json_tensors(converter *self, int64_t limit, lc_error *error) {
     for (size_t index = 0; index < self->dump->record_count; index++) {
         lc_record *record = &self->dump->records[index];
         for (size_t i = 0; i < record->tensor_count; i++)
             if (is_wanted(self->dump, &record->tensors[i]))
-                LC_TRY(settle_dtype(self, &record->tensors[i], limit, error));
+                LC_TRY(widen_json_tensor(self, &record->tensors[i], limit, error));
     }
     return LC_OK;
 }
@@ -177,10 +178,10 @@ static lc_status convert(lc_dump *dump, const char *path, int threads, lc_conver
      * one proves them wrong we start again, which a pipe would not allow. */
     struct stat info;
     const bool is_stream = stat(path, &info) == 0 && !S_ISREG(info.st_mode);
-    LC_TRY(settle_dtypes(&self, is_stream ? INT64_MAX : PROBED, error));
+    LC_TRY(widen_json_tensors(&self, is_stream ? INT64_MAX : PROBED, error));
     lc_status status = write_joined(&self, result, error);
     if (status == LC_ERROR_INCOMPARABLE) {
-        LC_TRY(settle_dtypes(&self, INT64_MAX, error));
+        LC_TRY(widen_json_tensors(&self, INT64_MAX, error));
         status = write_joined(&self, result, error);
     }
     LC_TRY(status);

@@ -43,13 +43,18 @@ static bool is_only_bits(lc_dtype dtype) {
     return lc_dtype_is_packed(dtype) || dtype == LC_DTYPE_BOOL;
 }
 
-lc_tensor_rule lc_settle_rule(lc_tensor_rule rule, bool is_specific, lc_tensor_pair pair) {
+lc_tensor_rule lc_rule_with_defaults(lc_tensor_rule rule, bool is_specific, lc_tensor_pair pair) {
     const lc_dtype reference = pair.reference->source.dtype, port = pair.port->source.dtype;
     const bool are_floats = lc_dtype_is_float(reference) && lc_dtype_is_float(port);
     if (is_only_bits(reference) || is_only_bits(port)) {
+        /* The distance between two packed bytes or two flags means nothing, so they must be equal.
+         */
         rule.kind = LC_RULE_ALLCLOSE;
         rule.atol = rule.rtol = rule.max_error_ratio = 0;
     } else if (!lc_dtype_is_float(reference) && !is_specific) {
+        /* A tolerance for the whole file was chosen for its floats. It would let a wrong id or
+         * count pass, so integers take only an atol of at least 1, which is surely meant for them.
+         */
         rule.kind = rule.kind == LC_RULE_RELATIVE ? LC_RULE_ALLCLOSE : rule.kind;
         rule.rtol = 0;
         rule.atol = rule.atol >= 1 ? rule.atol : 0;
@@ -128,7 +133,9 @@ static lc_status list_mismatches(lc_backend *backend, lc_diff_job job, const lc_
     return LC_OK;
 }
 
-/* Splits the tensor into its valid rows and the tail. */
+/* Splits the tensor into its valid rows and the tail, which is compared with zeros. Each index of
+ * the axes before the rule's is one stride, with the valid elements first and the tail's after
+ * them. Runs and strides are at least 1 even where a part is empty, since a job divides by them. */
 static lc_status split_rows(const lc_tensor_result *result, lc_diff_job *valid, lc_diff_job *tail,
                             lc_error *error) {
     const lc_shape *shape = &result->shape;

@@ -11,7 +11,7 @@ typedef struct lc_tensor_pair {
 
 /* Fills in the defaults that follow from the dtypes. A rule that is not `is_specific` to the
  * tensor gives integers no relative tolerance and no outliers, and floats no integer's step. */
-lc_tensor_rule lc_settle_rule(lc_tensor_rule rule, bool is_specific, lc_tensor_pair pair);
+lc_tensor_rule lc_rule_with_defaults(lc_tensor_rule rule, bool is_specific, lc_tensor_pair pair);
 
 /* The float type with fewer mantissa bits; float64 when neither side is a float. */
 lc_dtype lc_coarser_dtype(lc_tensor_pair pair);

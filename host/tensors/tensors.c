@@ -29,7 +29,7 @@ typedef struct run {
     lc_tensor_comparison *result;
 } run;
 
-static lc_status settle_options(run *self, const lc_tensors_options *given, lc_error *error) {
+static lc_status adopt_options(run *self, const lc_tensors_options *given, lc_error *error) {
     lc_tensors_options *options = &self->options;
     *options = lc_default_tensors_options();
     LC_TRY(lc_adopt_struct(options, sizeof *options, given, "lc_tensors_options", error));
@@ -213,14 +213,14 @@ static lc_status compare_pair(run *self, const char *key, lc_tensor_pair pair,
     const lc_tensor_rule *rule;
     LC_TRY(find_rule(self, key, &rule, error));
     LC_TRY(keep_json_precision(self, pair, error));
-    *tensor =
-        (lc_tensor_result){.name = strdup(key),
-                           .passed = true,
-                           .shape = pair.reference->shape,
-                           .port_shape = pair.port->shape,
-                           .dtype = pair.reference->source.dtype,
-                           .port_dtype = pair.port->source.dtype,
-                           .rule = lc_settle_rule(*rule, rule != &self->rules.fallback, pair)};
+    *tensor = (lc_tensor_result){
+        .name = strdup(key),
+        .passed = true,
+        .shape = pair.reference->shape,
+        .port_shape = pair.port->shape,
+        .dtype = pair.reference->source.dtype,
+        .port_dtype = pair.port->source.dtype,
+        .rule = lc_rule_with_defaults(*rule, rule != &self->rules.fallback, pair)};
     if (!tensor->name)
         return lc_out_of_memory(error);
     const lc_diff_job job = {.stream = self->options.stream,
@@ -318,7 +318,7 @@ static lc_status conclude(run *self, lc_error *error) {
 static lc_status run_comparison(run *self, const lc_tensor_set *reference,
                                 const lc_tensor_set *port, const lc_tensors_options *options,
                                 lc_error *error) {
-    LC_TRY(settle_options(self, options, error));
+    LC_TRY(adopt_options(self, options, error));
     LC_TRY(open_inputs(self, reference, port, error));
     LC_TRY(pair_keys(self, error));
     LC_TRY(compare_pairs(self, error));
