@@ -10,7 +10,6 @@
 #include "suite/writers.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <math.h>
 #include <omp.h>
 #include <stdio.h>
@@ -55,21 +54,6 @@ static void check_freshness(const run *self, const char *file, const char *locat
                    writer < reader ? "has not written in this run" : "writes only later");
 }
 
-/* By the files that a check would read, which may be links or lie deeper. */
-static lc_status check_members(const run *self, const char *folder, lc_case_outcome *outcome,
-                               lc_error *error) {
-    lc_messages members = {0};
-    lc_status status = lc_list_member_paths(folder, &members, error);
-    for (size_t i = 0; status == LC_OK && i < members.count && outcome->status == LC_CASE_PASSED;
-         i++) {
-        char resolved[PATH_MAX];
-        if (realpath(members.items[i], resolved))
-            check_freshness(self, resolved, members.items[i], outcome);
-    }
-    lc_messages_free(&members);
-    return status;
-}
-
 /* A file that another case's command was to write may be an old one. */
 static lc_status check_writers(const run *self, lc_case_outcome *outcome, lc_error *error) {
     const lc_suite_case *spec = outcome->spec;
@@ -80,12 +64,16 @@ static lc_status check_writers(const run *self, lc_case_outcome *outcome, lc_err
         check_freshness(self, file, input->location, outcome);
         const bool is_port = spec->port && strcmp(input->location, spec->port) == 0;
         const bool is_golden = spec->golden && strcmp(input->location, spec->golden) == 0;
+        lc_messages members = {0}, spellings = {0};
         const lc_status status =
-            is_port || is_golden ? check_members(self, file, outcome, error) : LC_OK;
+            is_port || is_golden
+                ? lc_list_folder_inputs(&self->writers, file, is_port, &members, &spellings, error)
+                : LC_OK;
         for (size_t i = 0;
-             is_port && i < self->suite->case_count && outcome->status == LC_CASE_PASSED; i++)
-            if (self->writers.files[i] && lc_is_member(self->writers.files[i], file))
-                check_freshness(self, self->writers.files[i], self->suite->cases[i].port, outcome);
+             status == LC_OK && i < members.count && outcome->status == LC_CASE_PASSED; i++)
+            check_freshness(self, members.items[i], spellings.items[i], outcome);
+        lc_messages_free(&members);
+        lc_messages_free(&spellings);
         free(file);
         LC_TRY(status);
     }

@@ -83,7 +83,24 @@ lc_status lc_list_member_paths(const char *folder, lc_messages *paths, lc_error 
     return status == LC_ERROR_MEMORY || paths->failed ? lc_out_of_memory(error) : LC_OK;
 }
 
-bool lc_is_member(const char *file, const char *folder) {
-    const char *rest = path_below(file, folder);
-    return rest && *rest && !strchr(rest + 1, '/');
+lc_status lc_list_folder_inputs(const lc_writers *writers, const char *folder, bool is_port,
+                                lc_messages *files, lc_messages *spellings, lc_error *error) {
+    lc_messages members = {0};
+    const lc_status status = lc_list_member_paths(folder, &members, error);
+    for (size_t i = 0; i < members.count; i++) {
+        char resolved[PATH_MAX];
+        if (!realpath(members.items[i], resolved))
+            continue;
+        lc_add_message(files, "%s", resolved);
+        lc_add_message(spellings, "%s", members.items[i]);
+    }
+    lc_messages_free(&members);
+    for (size_t i = 0; is_port && i < writers->suite->case_count; i++) {
+        const char *rest = writers->files[i] ? path_below(writers->files[i], folder) : NULL;
+        if (!rest || !*rest || strchr(rest + 1, '/'))
+            continue;
+        lc_add_message(files, "%s", writers->files[i]);
+        lc_add_message(spellings, "%s", writers->suite->cases[i].port);
+    }
+    return files->failed || spellings->failed ? lc_out_of_memory(error) : status;
 }

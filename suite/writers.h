@@ -27,7 +27,11 @@ const lc_suite_case *lc_find_writer(const lc_writers *writers, const lc_suite_ca
  * wrong with the folder is for its check to say. */
 lc_status lc_list_member_paths(const char *folder, lc_messages *paths, lc_error *error);
 
-/* Whether a resolved file lies directly in a resolved folder. */
-bool lc_is_member(const char *file, const char *folder);
+/* The resolved files that a check of a resolved folder depends on, and how a message spells each.
+ * They are those that it would read now, which may be links or lie deeper. A port also depends on
+ * what any case writes directly into it: a file that a failed command never made is in no listing.
+ * Free both lists whatever this returns. */
+lc_status lc_list_folder_inputs(const lc_writers *writers, const char *folder, bool is_port,
+                                lc_messages *files, lc_messages *spellings, lc_error *error);
 
 #endif
