@@ -23,8 +23,9 @@ if(LC_WERROR)
     list(APPEND host_flags -Werror)
 endif()
 if(LC_SANITIZE)
+    # A sanitized build keeps its asserts, whatever the build type.
     list(APPEND host_flags -fsanitize=${LC_SANITIZE} -fno-sanitize-recover=all -g
-         -fno-omit-frame-pointer)
+         -fno-omit-frame-pointer -UNDEBUG)
     add_link_options(-fsanitize=${LC_SANITIZE})
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${host_flags}>"

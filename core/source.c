@@ -3,9 +3,11 @@
 #include "core/dtype.h"
 #include "core/error.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 static const void *acquire(const lc_source *source, int64_t first, int64_t count) {
+    assert(lc_source_is_on_host(source));
     if (source->ops && source->ops->acquire)
         source->ops->acquire(source, first, count);
     return (const char *)source->data + (size_t)first * lc_dtype_size(source->dtype);
@@ -18,6 +20,7 @@ static void release(const lc_source *source, int64_t first, int64_t count) {
 
 lc_status lc_source_read(const lc_source *source, int64_t first, int64_t count, void *buffer,
                          lc_error *error) {
+    assert(first >= 0 && count >= 0 && (buffer || count == 0));
     if (count == 0)
         return LC_OK;
     if (source->ops && source->ops->read)
@@ -35,6 +38,7 @@ static void release_held_range(lc_window *window) {
 
 lc_status lc_move_window(lc_window *window, int64_t first, int64_t count, const void **values,
                          lc_error *error) {
+    assert(first >= 0 && count >= 0);
     release_held_range(window);
     if (lc_source_is_on_host(window->source)) {
         *values = acquire(window->source, first, count);

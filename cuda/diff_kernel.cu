@@ -7,6 +7,7 @@
 #include "cuda/float_diff.cuh"
 #include "cuda/group.cuh"
 
+#include <cassert>
 #include <cub/block/block_reduce.cuh>
 #include <cuda_fp16.h>
 
@@ -160,6 +161,8 @@ size_t diff_scratch_bytes(int64_t element_count) {
 
 cudaError_t launch_diff(const DiffArguments &arguments, void *scratch, lc_diff_state *result,
                         cudaStream_t stream) {
+    assert(arguments.begin >= 0 && arguments.begin <= arguments.end);
+    assert(arguments.lead >= 0 && arguments.lead < group_elements && scratch && result);
     const int blocks = count_blocks(arguments.end - arguments.begin);
     auto *parts = static_cast<lc_diff_state *>(scratch);
     const cudaLaunchConfig_t diff_grid = grid_of(blocks, block_threads, stream);

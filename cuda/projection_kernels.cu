@@ -4,6 +4,8 @@
 
 #include "core/element.h"
 
+#include <cassert>
+
 namespace lc {
 namespace {
 
@@ -47,11 +49,13 @@ __global__ void __launch_bounds__(row_threads) finish_logits(Epilogue epilogue) 
 } // namespace
 
 cudaError_t launch_gather(const Gather &gather, cudaStream_t stream) {
+    assert(gather.rows >= 1 && gather.width >= 1 && gather.values);
     const cudaLaunchConfig_t grid = grid_of(gather.rows, row_threads, stream);
     return cudaLaunchKernelEx(&grid, gather_rows, gather);
 }
 
 cudaError_t launch_epilogue(const Epilogue &epilogue, cudaStream_t stream) {
+    assert(epilogue.rows >= 1 && epilogue.columns >= 1 && epilogue.logits);
     if (!epilogue.bias && epilogue.scale == 1 && epilogue.soft_cap == 0)
         return cudaSuccess;
     const cudaLaunchConfig_t grid = grid_of(epilogue.rows, row_threads, stream);

@@ -4,6 +4,8 @@
 
 #include "cuda/tile.cuh"
 
+#include <cassert>
+
 namespace lc {
 namespace {
 
@@ -90,6 +92,8 @@ size_t rank_scratch_bytes(int64_t pair_count, int columns) {
 
 cudaError_t launch_rank(const RankArguments &arguments, void *scratch, lc_extreme *tables,
                         cudaStream_t stream) {
+    assert(arguments.pair_count >= 1 && arguments.size >= 1 && arguments.size <= arguments.columns);
+    assert(arguments.tasks && scratch && tables);
     const int table_count = 2 * arguments.pair_count, tile_count = count_tiles(arguments.columns);
     auto *keys = static_cast<Key *>(scratch);
     const cudaLaunchConfig_t tile_grid = grid_of(table_count * tile_count, warp_lanes, stream);

@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cassert>
 #include <utility>
 
 namespace lc {
@@ -133,6 +134,8 @@ size_t scan_scratch_bytes(const ScanVariant &variant, int64_t row_count, int col
 
 cudaError_t launch_scan(const ScanVariant &variant, const ScanArguments &arguments, void *scratch,
                         RowResult *results, cudaStream_t stream) {
+    assert(arguments.row_count >= 1 && arguments.columns >= 1 && arguments.first_column >= 0);
+    assert(arguments.tasks && scratch && results);
     const RowSplit split = split_row(variant.tuning, arguments.columns);
     const int warps = arguments.row_count * split.part_count;
     const int block_warps = variant.tuning.block_warps;

@@ -7,6 +7,7 @@
 #include "host/cpu/diff.h"
 #include "host/cpu/projector.h"
 
+#include <assert.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -74,6 +75,7 @@ static int64_t count_adjacent(const lc_row_pair *pairs, int64_t limit) {
 static lc_status show_rows(lc_window *window, const lc_rows *rows, int64_t first_row,
                            int64_t row_count, const lc_row_span *span, const void **values,
                            lc_error *error) {
+    assert(first_row >= 0 && first_row + row_count <= rows->count);
     return lc_move_window(window, lc_row_start(rows, first_row) + span->first_column,
                           window_elements(rows, row_count, span->columns), values, error);
 }
@@ -135,6 +137,8 @@ static lc_status scan_block(shared_scan *scan, window_pair *windows, int64_t blo
 
 static lc_status scan_rows(lc_backend *backend, const lc_row_job *job, lc_row_state *states,
                            lc_error *error) {
+    assert(job->golden.columns == job->port.columns);
+    assert(job->golden.columns >= 1 && job->golden.columns <= LC_MAX_VOCAB);
     const cpu_backend *cpu = (const cpu_backend *)backend;
     shared_scan scan = {.kernels = cpu->kernels,
                         .job = job,

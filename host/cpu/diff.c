@@ -5,6 +5,8 @@
 #include "core/error.h"
 #include "core/memory.h"
 
+#include <assert.h>
+
 enum {
     CHUNK = 1 << 17,
     ROUND_CHUNKS = 256,
@@ -145,6 +147,7 @@ static lc_status look_closer(const differ *self, int64_t tile, lc_diff_state *cl
 
 lc_status lc_cpu_diff(const lc_cpu_kernels *kernels, int threads, const lc_diff_job *job,
                       lc_diff_state *state, lc_error *error) {
+    assert(job->port && job->run >= 1 && job->begin >= 0 && job->begin <= job->end);
     const differ self = {kernels, job, describe_side(job->reference), describe_side(job->port)};
     *state = lc_empty_diff_state();
     for (int64_t begin = job->begin; begin < job->end; begin += (int64_t)CHUNK * ROUND_CHUNKS) {

@@ -3,8 +3,11 @@
 #ifndef LC_HOST_CPU_DIFF_KERNEL_H
 #define LC_HOST_CPU_DIFF_KERNEL_H
 
+#include "core/dtype.h"
 #include "host/cpu/kernels.h"
 #include "host/cpu/vector_math.h"
+
+#include <assert.h>
 
 enum {
     DIFF_TILE = 32 * LANES,
@@ -118,6 +121,8 @@ SPECIALISED void diff_span_with(lc_dtype reference_dtype, const lc_diff_span *sp
 }
 
 static void diff_span(const lc_diff_span *span, lc_diff_state *state) {
+    assert(lc_is_kernel_dtype(span->reference.dtype) && lc_is_kernel_dtype(span->port.dtype));
+    assert(span->rule->is_float32 && span->rule->closeness != LC_CLOSE_RELATIVE);
     if (span->reference.dtype == LC_DTYPE_F32)
         diff_span_with(LC_DTYPE_F32, span, state);
     else if (span->reference.dtype == LC_DTYPE_BF16)

@@ -5,6 +5,8 @@
 #include "host/cpu/kernels.h"
 #include "host/cpu/vector_math.h"
 
+#include <assert.h>
+
 /* tanh |x| = e / (e + 2) with e = expm1(2 |x|), which is 1 in float32 from |x| = 10 on. */
 static inline vec vec_tanh(vec x) {
     const vec twice = vec_min(vec_set(20), vec_abs(x + x)); /* keeps NaN */
@@ -24,6 +26,7 @@ static inline void finish_vector(const lc_head *head, const float *bias, float *
 
 static void finish_logits(const lc_head *head, int64_t first_column, int64_t columns,
                           float *logits) {
+    assert(first_column >= 0 && columns >= 0 && first_column + columns <= head->vocab);
     const float *bias = head->bias ? head->bias + first_column : NULL;
     int64_t done = 0;
     for (; done + LANES <= columns; done += LANES)

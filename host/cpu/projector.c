@@ -5,6 +5,7 @@
 #include "core/tensor.h"
 #include "host/cpu/blas.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 enum {
@@ -26,6 +27,7 @@ typedef struct cpu_projector {
 
 static lc_status load_rows(lc_projector *projector, const lc_rows *hidden, const int64_t *rows,
                            int64_t count, int64_t at, lc_error *error) {
+    assert(at >= 0 && at + count <= projector->max_rows);
     const cpu_projector *self = (cpu_projector *)projector;
     const int64_t width = self->head->width;
     for (int64_t i = 0; i < count; i++)
@@ -50,6 +52,7 @@ static lc_status widen_weights(const cpu_projector *self, int64_t first, int64_t
 
 static lc_status project(lc_projector *projector, int64_t row_count, int64_t first_column,
                          int64_t columns, lc_source *tile, lc_error *error) {
+    assert(row_count <= projector->max_rows && columns <= projector->max_columns);
     const cpu_projector *self = (cpu_projector *)projector;
     const lc_head *head = self->head;
     LC_TRY(widen_weights(self, first_column * head->width, columns * head->width, error));

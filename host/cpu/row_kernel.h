@@ -3,7 +3,10 @@
 #ifndef LC_HOST_CPU_ROW_KERNEL_H
 #define LC_HOST_CPU_ROW_KERNEL_H
 
+#include "core/dtype.h"
 #include "host/cpu/row_quick.h"
+
+#include <assert.h>
 
 typedef struct row_scan {
     /* These stay in lanes until the span ends. */
@@ -232,6 +235,8 @@ static lc_row_state scan_from(const lc_row_span *span, float peak, double centre
 }
 
 static lc_row_state scan_span(const lc_row_span *span) {
+    assert(lc_is_kernel_dtype(span->golden.dtype) && lc_is_kernel_dtype(span->port.dtype));
+    assert(span->first_column >= 0 && span->columns >= 1);
     const lc_row_state state = scan_from(span, -INFINITY, 0);
     const double mean_delta = state.centre + state.drift / state.weight;
     double kl;
