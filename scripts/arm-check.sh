@@ -2,7 +2,7 @@
 # Cross-builds the tests of the CPU kernels for 64-bit ARM and runs them under qemu-user, on Debian.
 # It installs the compilers and the emulator. The arm64 libraries are only unpacked into build-arm/,
 # so the system gains no foreign architecture. Emulation checks results and says nothing of speed.
-# cpu_backend_suite takes many minutes, because long double is computed in software on ARM.
+# core_scan_rows takes many minutes, because long double is computed in software on ARM.
 #
 # usage: [JOBS=N] scripts/arm-check.sh [TEST...]    TEST is the name of a C test program
 set -euo pipefail
@@ -12,7 +12,7 @@ build=$PWD/build-arm
 arm_root=$build/root
 jobs=${JOBS:-$(nproc)}
 tests=("$@")
-((${#tests[@]})) || tests=(cpu_dispatch cpu_backend_suite cpu_diff_suite cpu_projector_suite
+((${#tests[@]})) || tests=(host_cpu_dispatch core_scan_rows core_diff_elements core_projector
     test_pixels)
 
 tools=(cmake make pkg-config gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross

@@ -25,13 +25,13 @@ die() {
 }
 
 # The programs find the carried libraries by their own search path, from the top of build/ or from
-# two folders down. LD_LIBRARY_PATH would force these copies on PyTorch too. Unlike the newer
-# RUNPATH, an RPATH also serves the libraries' own needs.
+# two or three folders down. LD_LIBRARY_PATH would force these copies on PyTorch too. Unlike the
+# newer RUNPATH, an RPATH also serves the libraries' own needs.
 configure() {
     local search=-Wl,--disable-new-dtags
     cmake -S "$root" -B "$build" -G "Unix Makefiles" --log-level=WARNING \
         -DCMAKE_CUDA_ARCHITECTURES="${CUDAARCHS:-90}" -DCMAKE_BUILD_WITH_INSTALL_RPATH=ON \
-        -DCMAKE_INSTALL_RPATH="\$ORIGIN/carried;\$ORIGIN/../../carried" \
+        -DCMAKE_INSTALL_RPATH="\$ORIGIN/carried;\$ORIGIN/../../carried;\$ORIGIN/../../../carried" \
         -DCMAKE_EXE_LINKER_FLAGS=$search -DCMAKE_SHARED_LINKER_FLAGS=$search
 }
 
@@ -64,7 +64,7 @@ copy_scripts() {
 rm -f "$archive" # An old one must not pass for the result of a build that fails.
 configure
 mapfile -t programs < <(cmake --build "$build" --target help | grep -oP "^\.\.\. \K($wanted)$")
-[[ ${programs[*]} =~ bench_gpu_ && ${programs[*]} =~ _suite_ ]] ||
+[[ ${programs[*]} =~ bench_gpu_ && ${programs[*]} =~ core_scan_rows_ ]] ||
     die "--pack needs nvcc and cmocka"
 cmake --build "$build" -j "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" \
     --target lc_shared "${programs[@]}"

@@ -33,20 +33,26 @@ target_link_libraries(lc_cuda_emulated PUBLIC lc_core ${CMAKE_DL_LIBS})
 target_compile_definitions(lc_cuda_emulated PRIVATE
     dlopen=emulated_dlopen dlsym=emulated_dlsym LC_CUDA_LIBRARY_FOLDER="")
 
+# The whole command on the emulator, for the tests under tests/cli.
+add_executable(logitcheck-emulated)
+target_link_libraries(logitcheck-emulated PRIVATE lc_commands lc_host lc_cuda_emulated)
+set_target_properties(logitcheck-emulated PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
 lc_add_device_test(cuda_device
-    SOURCES device_rows.c device_test.c ../cpu/backend_harness.c ../support/reference.c
+    SOURCES device_rows.c test_device.c ../core/backend_harness.c ../support/reference.c
     LIBRARIES Threads::Threads)
 
 add_test(NAME cuda_device_emulated_in_reverse COMMAND cuda_device_emulated)
 set_tests_properties(cuda_device_emulated_in_reverse PROPERTIES
     LABELS emulator ENVIRONMENT LC_EMULATOR_ORDER=reverse)
 
-lc_add_test(cuda_scarcity SOURCES scarcity_test.c ../support/reference.c
+lc_add_test(cuda_scarcity SOURCES test_scarcity.c ../support/reference.c
             LIBRARIES lc_host lc_cuda_emulated)
 set_tests_properties(cuda_scarcity PROPERTIES LABELS emulator)
 add_dependencies(emulator_tests cuda_scarcity)
 
-lc_add_test(cuda_economy SOURCES economy_test.c ../support/reference.c
+lc_add_test(cuda_economy SOURCES test_economy.c ../support/reference.c
             LIBRARIES lc_host lc_cuda_emulated)
 set_tests_properties(cuda_economy PROPERTIES LABELS emulator)
 add_dependencies(emulator_tests cuda_economy)
@@ -54,15 +60,15 @@ add_dependencies(emulator_tests cuda_economy)
 add_executable(planted_bugs)
 lc_emulate_sources(planted_bugs ${CMAKE_CURRENT_SOURCE_DIR}/planted_bugs.cu)
 add_dependencies(emulator_tests planted_bugs)
-add_test(NAME planted_nothing COMMAND planted_bugs)
-set_tests_properties(planted_nothing PROPERTIES LABELS emulator)
+add_test(NAME cuda_planted_nothing COMMAND planted_bugs)
+set_tests_properties(cuda_planted_nothing PROPERTIES LABELS emulator)
 
 # Runs ${planted_program} with one bug.
 function(lc_expect_caught bug message)
-    add_test(NAME planted_${bug}
+    add_test(NAME cuda_planted_${bug}
              COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:${planted_program}> -DBUG=${bug}
                      -DMESSAGE=${message} -P ${CMAKE_CURRENT_SOURCE_DIR}/expect_failure.cmake)
-    set_tests_properties(planted_${bug} PROPERTIES LABELS emulator)
+    set_tests_properties(cuda_planted_${bug} PROPERTIES LABELS emulator)
 endfunction()
 
 set(planted_program planted_bugs)
@@ -91,8 +97,8 @@ endif()
 add_executable(planted_blas_bugs planted_blas_bugs.cpp)
 target_link_libraries(planted_blas_bugs PRIVATE lc_emulator)
 add_dependencies(emulator_tests planted_blas_bugs)
-add_test(NAME planted_blas_nothing COMMAND planted_blas_bugs)
-set_tests_properties(planted_blas_nothing PROPERTIES LABELS emulator)
+add_test(NAME cuda_planted_blas_nothing COMMAND planted_blas_bugs)
+set_tests_properties(cuda_planted_blas_nothing PROPERTIES LABELS emulator)
 
 set(planted_program planted_blas_bugs)
 lc_expect_caught(blas_destroyed_handle "not initialized")

@@ -1,6 +1,6 @@
 /* lc_compare() from arrays of hidden states, on the host or, with LC_TEST_CUDA, on the GPU. */
 #include "core/memory.h"
-#include "tests/projection/matrix.h"
+#include "tests/core/matrix.h"
 #include "tests/support/check.h"
 #include "tests/support/gpu.h"
 #include "tests/support/reference.h"

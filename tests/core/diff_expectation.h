@@ -1,6 +1,6 @@
 /* What diff_elements() must give, from code that shares no arithmetic with the library. */
-#ifndef LC_TESTS_TENSORS_DIFF_EXPECTATION_H
-#define LC_TESTS_TENSORS_DIFF_EXPECTATION_H
+#ifndef LC_TESTS_CORE_DIFF_EXPECTATION_H
+#define LC_TESTS_CORE_DIFF_EXPECTATION_H
 
 #include "core/backend.h"
 

@@ -1,4 +1,4 @@
-#include "tests/tensors/diff_expectation.h"
+#include "tests/core/diff_expectation.h"
 
 #include "core/dtype.h"
 #include "tests/support/check.h"

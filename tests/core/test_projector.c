@@ -2,7 +2,7 @@
 #include "core/backend.h"
 #include "core/error.h"
 #include "core/memory.h"
-#include "tests/projection/matrix.h"
+#include "tests/core/matrix.h"
 #include "tests/support/check.h"
 #include "tests/support/gpu.h"
 

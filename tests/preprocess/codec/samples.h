@@ -1,6 +1,6 @@
 /* Small PNG and JPEG files, made in memory. */
-#ifndef LC_TESTS_CODEC_SAMPLES_H
-#define LC_TESTS_CODEC_SAMPLES_H
+#ifndef LC_TESTS_PREPROCESS_CODEC_SAMPLES_H
+#define LC_TESTS_PREPROCESS_CODEC_SAMPLES_H
 
 #include "preprocess/codec/bytes.h"
 

@@ -3,10 +3,10 @@
 #include "core/dtype.h"
 #include "core/error.h"
 #include "core/memory.h"
+#include "tests/core/diff_expectation.h"
 #include "tests/support/check.h"
 #include "tests/support/gpu.h"
 #include "tests/support/reference.h"
-#include "tests/tensors/diff_expectation.h"
 
 #include <float.h>
 #include <stdio.h>

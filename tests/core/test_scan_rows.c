@@ -3,7 +3,7 @@
 #include "core/dtype.h"
 #include "core/error.h"
 #include "core/memory.h"
-#include "tests/cpu/backend_harness.h"
+#include "tests/core/backend_harness.h"
 #include "tests/support/check.h"
 #include "tests/support/gpu.h"
 #include "tests/support/reference.h"

@@ -1,4 +1,4 @@
-#include "tests/projection/matrix.h"
+#include "tests/core/matrix.h"
 
 #include "core/dtype.h"
 #include "core/memory.h"

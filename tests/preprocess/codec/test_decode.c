@@ -1,7 +1,7 @@
 #include "core/error.h"
 #include "core/memory.h"
 #include "preprocess/codec/png_writer.h"
-#include "tests/codec/samples.h"
+#include "tests/preprocess/codec/samples.h"
 #include "tests/support/check.h"
 
 #include <zlib.h>

@@ -1,6 +1,6 @@
 /* Runs a backend on rows of floats and checks every field of the states against a plain loop. */
-#ifndef LC_TESTS_CPU_BACKEND_HARNESS_H
-#define LC_TESTS_CPU_BACKEND_HARNESS_H
+#ifndef LC_TESTS_CORE_BACKEND_HARNESS_H
+#define LC_TESTS_CORE_BACKEND_HARNESS_H
 
 #include "core/backend.h"
 

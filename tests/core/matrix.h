@@ -1,6 +1,6 @@
 /* Random matrices in every type and place, and the logits that they must give. */
-#ifndef LC_TESTS_PROJECTION_MATRIX_H
-#define LC_TESTS_PROJECTION_MATRIX_H
+#ifndef LC_TESTS_CORE_MATRIX_H
+#define LC_TESTS_CORE_MATRIX_H
 
 #include "core/projector.h"
 

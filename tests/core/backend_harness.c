@@ -1,4 +1,4 @@
-#include "tests/cpu/backend_harness.h"
+#include "tests/core/backend_harness.h"
 
 #include "core/dtype.h"
 #include "core/memory.h"

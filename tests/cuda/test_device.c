@@ -3,7 +3,7 @@
 #include "core/error.h"
 #include "core/memory.h"
 #include "cuda/cuda_backend.h"
-#include "tests/cpu/backend_harness.h"
+#include "tests/core/backend_harness.h"
 #include "tests/cuda/device_rows.h"
 #include "tests/support/gpu.h"
 

@@ -1,4 +1,4 @@
-#include "tests/codec/samples.h"
+#include "tests/preprocess/codec/samples.h"
 
 #include <stdlib.h>
 
