@@ -1,13 +1,14 @@
-#include "cli/inspect/convert.h"
-
+#include "cli/commands.h"
+#include "cli/inspect/inspect.h"
 #include "core/decimal.h"
 #include "core/dtype.h"
 #include "golden/cases.h"
+#include "golden/formats.h"
+#include "golden/io/file.h"
+#include "golden/io/output.h"
 #include "golden/reader.h"
 #include "golden/write.h"
-#include "host/json_precision.h"
-#include "host/parallel_read.h"
-#include "host/selected_tensors.h"
+#include "host/tensor_reading.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,7 +45,8 @@ static bool is_wanted(const lc_dump *dump, const lc_tensor *tensor) {
     return !dump->selected || strcmp(dump->selected, tensor->name) == 0;
 }
 
-static lc_status settle_dtype(converter *self, lc_tensor *tensor, int64_t limit, lc_error *error) {
+static lc_status widen_json_tensor(converter *self, lc_tensor *tensor, int64_t limit,
+                                   lc_error *error) {
     const lc_dtype before = tensor->source.dtype;
     LC_TRY(lc_widen_if_rounded(tensor, limit, self->threads, error));
     if (tensor->source.dtype != before && self->widened_count++ == 0)
@@ -53,12 +55,12 @@ static lc_status settle_dtype(converter *self, lc_tensor *tensor, int64_t limit,
 }
 
 /* Looks at up to `limit` numbers of each JSON tensor. */
-static lc_status settle_dtypes(converter *self, int64_t limit, lc_error *error) {
+static lc_status widen_json_tensors(converter *self, int64_t limit, lc_error *error) {
     for (size_t index = 0; index < self->dump->record_count; index++) {
         lc_record *record = &self->dump->records[index];
         for (size_t i = 0; i < record->tensor_count; i++)
             if (is_wanted(self->dump, &record->tensors[i]))
-                LC_TRY(settle_dtype(self, &record->tensors[i], limit, error));
+                LC_TRY(widen_json_tensor(self, &record->tensors[i], limit, error));
     }
     return LC_OK;
 }
@@ -92,9 +94,8 @@ static lc_status join_tensor(const converter *self, size_t index, const lc_tenso
     LC_TRY(name_in_case(self->dump, index, tensor->name, &name, error));
     relay *state = malloc(sizeof *state);
     if (state)
-        *state =
-            (relay){&tensor->source,
-                    strcmp(self->dump->format, lc_jsonl_reader.format) == 0 ? self->threads : 1};
+        *state = (relay){&tensor->source,
+                         lc_is_format(self->dump->format, LC_FORMAT_JSON) ? self->threads : 1};
     const lc_source source = {tensor->source.dtype, NULL, LC_MEMORY_HOST, &relay_ops, state};
     const lc_status status =
         state ? lc_record_add_tensor(joined, name, &tensor->shape, &source, error)
@@ -167,8 +168,9 @@ static lc_status check_contents(const lc_dump *dump, lc_error *error) {
     return LC_OK;
 }
 
-lc_status lc_convert(lc_dump *dump, const char *path, int threads, lc_conversion *result,
-                     lc_error *error) {
+/* Turns the dump's JSON tensors to float64 where float32 would round them, and notes that. */
+static lc_status convert(lc_dump *dump, const char *path, int threads, lc_conversion *result,
+                         lc_error *error) {
     converter self = {.dump = dump, .threads = threads};
     *result = (lc_conversion){.dump = dump, .output_path = path};
     LC_TRY(check_contents(dump, error));
@@ -176,10 +178,10 @@ lc_status lc_convert(lc_dump *dump, const char *path, int threads, lc_conversion
      * one proves them wrong we start again, which a pipe would not allow. */
     struct stat info;
     const bool is_stream = stat(path, &info) == 0 && !S_ISREG(info.st_mode);
-    LC_TRY(settle_dtypes(&self, is_stream ? INT64_MAX : PROBED, error));
+    LC_TRY(widen_json_tensors(&self, is_stream ? INT64_MAX : PROBED, error));
     lc_status status = write_joined(&self, result, error);
     if (status == LC_ERROR_INCOMPARABLE) {
-        LC_TRY(settle_dtypes(&self, INT64_MAX, error));
+        LC_TRY(widen_json_tensors(&self, INT64_MAX, error));
         status = write_joined(&self, result, error);
     }
     LC_TRY(status);
@@ -192,4 +194,38 @@ lc_status lc_convert(lc_dump *dump, const char *path, int threads, lc_conversion
         lc_add_message(&dump->notes, "%s: null has no form in safetensors; entries dropped: %zu",
                        dump->path, dump->null_count);
     return dump->notes.failed ? lc_out_of_memory(error) : LC_OK;
+}
+
+static lc_status run(cli_invocation *call, lc_dump **dump) {
+    const cli_usage usage = {
+        .synopsis = "convert IN OUT.safetensors [flags]",
+        .description =
+            "Saves a file or folder of any readable format as safetensors, without loss.",
+        .min_operands = 2,
+        .max_operands = 2,
+        .ends_with_output = true};
+    LC_TRY(cli_start(call, usage, CLI_THREADS | CLI_RAW));
+    const char *output = call->arguments.operands.items[1];
+    if (!lc_has_format_suffix(output, LC_FORMAT_SAFETENSORS))
+        return lc_fail(call->error, LC_ERROR_ARGUMENT, "%s: the output must end in .safetensors",
+                       output);
+    LC_TRY(cli_check_outputs(call));
+    call->options.map_files = false; /* every byte is copied once anyway */
+    LC_TRY(lc_open(&call->context, &call->options, call->error));
+    LC_TRY(cli_open_dump(call, call->arguments.operands.items[0], dump));
+    /* A shard may be a link to a file of another name. */
+    for (size_t i = 0; i < (*dump)->file_count; i++)
+        LC_TRY(lc_check_output_path(output, (const char *const[]){(*dump)->files[i]->path}, 1,
+                                    call->error));
+    lc_conversion conversion;
+    LC_TRY(convert(*dump, output, call->context->options.threads, &conversion, call->error));
+    call->passed = true;
+    return cli_report(call, &lc_conversion_renderers, &conversion);
+}
+
+lc_status cli_convert(cli_invocation *call) {
+    lc_dump *dump = NULL;
+    const lc_status status = run(call, &dump);
+    lc_dump_close(dump);
+    return status;
 }
