@@ -1,5 +1,6 @@
 add_library(lc_commands OBJECT
     compare.c
+    compare_flags.c
     delegate.c
     demo/command.c
     demo/synthetic.c
@@ -12,7 +13,6 @@ add_library(lc_commands OBJECT
     main.c
     merge.c
     output_checks.c
-    page.c
     per_token_file.c
     positions.c
     preprocess.c

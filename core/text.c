@@ -158,6 +158,12 @@ void lc_add_message(lc_messages *messages, const char *format, ...) {
     messages->items = items;
 }
 
+void lc_add_messages(lc_messages *messages, const char *prefix, const lc_messages *more) {
+    for (size_t i = 0; i < more->count; i++)
+        lc_add_message(messages, "%s%s", prefix, more->items[i]);
+    messages->failed |= more->failed;
+}
+
 void lc_messages_free(lc_messages *messages) {
     for (size_t i = 0; i < messages->count; i++)
         free(messages->items[i]);

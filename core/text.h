@@ -48,6 +48,8 @@ typedef struct lc_messages {
 } lc_messages;
 
 void lc_add_message(lc_messages *messages, const char *format, ...) LC_PRINTF(2);
+/* Adds a copy of each of `more`, after `prefix`. */
+void lc_add_messages(lc_messages *messages, const char *prefix, const lc_messages *more);
 void lc_messages_free(lc_messages *messages);
 
 #ifdef __cplusplus

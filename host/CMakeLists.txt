@@ -1,12 +1,23 @@
 # Whoever links lc_host also picks its GPU backend: lc_cuda, or the emulated one in tests.
 add_library(lc_host STATIC
     arrays.c
+    case/activations.c
     case/align.c
     case/dump_pixels.c
     case/dump_prompt.c
+    case/likeness.c
+    case/matching.c
     case/media.c
+    case/model_inputs.c
+    case/pair_by_value.c
+    case/pairing.c
+    case/residuals.c
+    case/rows.c
     case/side.c
+    case/split.c
+    case/view.c
     case/vision.c
+    compare/case_rows.c
     compare/cautions.c
     compare/compare.c
     compare/exact.c
@@ -32,12 +43,13 @@ add_library(lc_host STATIC
     diagnose/causes.c
     diagnose/deepstack.c
     diagnose/diagnose.c
+    diagnose/excuses.c
     diagnose/floors.c
-    diagnose/kl.c
     diagnose/logit_causes.c
+    diagnose/logit_rows.c
     diagnose/logits.c
     diagnose/norm_epsilon.c
-    diagnose/padding.c
+    diagnose/pair_notes.c
     diagnose/pixels/gap.c
     diagnose/pixels/judge.c
     diagnose/pixels/moves.c
@@ -49,10 +61,12 @@ add_library(lc_host STATIC
     diagnose/pixels/tones.c
     diagnose/position_inputs.c
     diagnose/positions.c
+    diagnose/renaming.c
     diagnose/result.c
     diagnose/row_errors.c
     diagnose/row_patterns.c
     diagnose/tokens.c
+    diagnose/walk.c
     inputs/check.c
     inputs/check_pixels.c
     inputs/frames.c

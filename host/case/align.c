@@ -1,310 +1,433 @@
 #include "host/case/align.h"
 
-#include "core/decimal.h"
-
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
-/* The positions of a sequence that take part, in order. */
-typedef struct positions {
+/* A side's positions, and which of them are real. Index i is the ith real one. */
+typedef struct timeline {
     const lc_sequence *sequence;
-    int64_t *at;
+    int64_t length, first_row;
+    int64_t token_start; /* the position of its first token, if it holds only its own rows' */
+    bool holds_last_row_only;
+    int64_t *real;
     int64_t count;
-    int64_t origin; /* added to the positions in messages */
-} positions;
+} timeline;
 
-/* A lone row beside a whole prompt is the prediction after its last token. */
-static bool holds_last_row_only(const lc_sequence *sequence) {
-    return sequence->logits.count == 1 && sequence->token_count > 1;
+typedef struct aligner {
+    timeline golden, port;
+    const lc_compare_options *options;
+    lc_alignment *result;
+    int64_t last_before_start; /* the last golden row before the port's first */
+    int64_t needed;            /* how many real positions reach up to the last that is compared */
+} aligner;
+
+static timeline lay_out(const lc_sequence *sequence, int64_t first_row) {
+    const int64_t rows = sequence->logits.count;
+    const int64_t listed = sequence->tokens ? sequence->token_count : sequence->mask_count;
+    timeline line = {.sequence = sequence, .first_row = first_row};
+    /* Without logits only a list that ends before the first row shows that it starts there. */
+    const bool lists_own_rows =
+        rows ? listed < first_row + rows && listed <= rows + 1 : listed <= first_row;
+    line.token_start = lists_own_rows ? first_row : 0;
+    /* A lone row beside a whole prompt is the prediction after its last token. */
+    line.holds_last_row_only = rows == 1 && sequence->token_count > 1 && first_row == 0;
+    line.length = line.holds_last_row_only ? sequence->token_count
+                  : rows                   ? first_row + rows
+                  : listed                 ? line.token_start + listed
+                                           : 0;
+    return line;
 }
 
-static int64_t position_count(const lc_sequence *sequence) {
-    return holds_last_row_only(sequence) ? sequence->token_count : sequence->logits.count;
+static bool is_real(const timeline *line, int64_t position) {
+    const int64_t at = position - line->token_start;
+    return at < 0 || at >= line->sequence->mask_count || line->sequence->attention_mask[at] != 0;
 }
 
-static bool is_kept(const lc_sequence *sequence, int64_t position) {
-    return position >= sequence->mask_count || sequence->attention_mask[position] != 0;
-}
-
-static int64_t kept_count(const lc_sequence *sequence) {
+static int64_t count_real(const timeline *line) {
     int64_t count = 0;
-    for (int64_t position = 0; position < position_count(sequence); position++)
-        count += is_kept(sequence, position);
+    for (int64_t position = 0; position < line->length; position++)
+        count += is_real(line, position);
     return count;
 }
 
-/* Lists the positions of `sequence` that the mask of `padded_like` keeps. */
-static lc_status list_positions(const lc_sequence *sequence, const lc_sequence *padded_like,
-                                positions *list, lc_error *error) {
-    list->sequence = sequence;
-    list->at = lc_allocate(position_count(sequence), sizeof *list->at);
-    if (!list->at)
+static int64_t token_at_position(const timeline *line, int64_t position) {
+    const int64_t at = position - line->token_start;
+    return at >= 0 && at < line->sequence->token_count ? line->sequence->tokens[at] : -1;
+}
+
+/* Lists the positions that the mask of `padded_like` keeps. Tokens past the last row come too,
+ * after `count`: generation leaves one, which was never fed back. */
+static lc_status list_real(timeline *line, const timeline *padded_like, lc_error *error) {
+    const int64_t end = lc_max(line->length, line->token_start + line->sequence->token_count);
+    line->real = lc_allocate(end + 1, sizeof *line->real);
+    if (!line->real)
         return lc_out_of_memory(error);
-    for (int64_t position = 0; position < position_count(sequence); position++)
-        if (is_kept(padded_like, position))
-            list->at[list->count++] = position;
+    int64_t listed = 0;
+    for (int64_t position = 0; position < end; position++) {
+        if (!is_real(padded_like, position))
+            continue;
+        line->real[listed++] = position;
+        line->count += position < line->length;
+    }
+    for (; listed <= end; listed++)
+        line->real[listed] = INT64_MAX;
     return LC_OK;
 }
 
-static bool has_token(const positions *list, int64_t index) {
-    return index < list->count && list->at[index] < list->sequence->token_count;
+/* -1 when unknown. `index` may be up to `count`. */
+static int64_t token_at(const timeline *line, int64_t index) {
+    return index <= line->count ? token_at_position(line, line->real[index]) : -1;
 }
 
-static int64_t token_at(const positions *list, int64_t index) {
-    return has_token(list, index) ? list->sequence->tokens[list->at[index]] : -1;
-}
-
-/* The row of logits at a listed position, or -1. */
-static int64_t row_at(const positions *list, int64_t index) {
-    if (index >= list->count)
+static int64_t row_at(const timeline *line, int64_t index) {
+    if (index >= line->count || !line->sequence->logits.count)
         return -1;
-    if (holds_last_row_only(list->sequence))
-        return index == list->count - 1 ? 0 : -1;
-    return list->at[index];
+    if (line->holds_last_row_only)
+        return index == line->count - 1 ? 0 : -1;
+    return lc_max(line->real[index] - line->first_row, -1);
 }
 
-static lc_status check_golden(const lc_sequence *golden, lc_error *error) {
-    const int64_t length = position_count(golden);
-    /* Generation leaves one token more than rows: the last one was never fed back. */
-    if (golden->tokens && golden->token_count != length && golden->token_count != length + 1)
+static lc_status check_golden(const timeline *golden, lc_error *error) {
+    const lc_sequence *sequence = golden->sequence;
+    const int64_t length = golden->length - golden->token_start;
+    if (sequence->tokens && sequence->token_count != length && sequence->token_count != length + 1)
         return lc_fail(error, LC_ERROR_INCOMPARABLE,
                        "the golden has %" PRId64 " rows of logits for %" PRId64 " tokens",
-                       golden->logits.count, golden->token_count);
-    if (golden->attention_mask && golden->mask_count != length &&
-        golden->mask_count != golden->token_count)
+                       sequence->logits.count,
+                       sequence->token_count + golden->token_start - golden->first_row);
+    if (sequence->attention_mask && sequence->mask_count != length &&
+        sequence->mask_count != sequence->token_count)
         return lc_fail(error, LC_ERROR_INCOMPARABLE,
                        "the golden has %" PRId64
                        " rows of logits for an attention_mask of %" PRId64,
-                       golden->logits.count, golden->mask_count);
+                       length, sequence->mask_count);
     return LC_OK;
+}
+
+/* Engines that embed a picture themselves put 0, or one past the vocabulary, in its place. Without
+ * logits the vocabulary is unknown, but the placeholder itself lies within it. */
+static bool tokens_agree(const aligner *self, int64_t golden, int64_t port) {
+    if (golden == port)
+        return true;
+    const int64_t vocab = self->golden.sequence->logits.columns;
+    const int64_t port_vocab = self->port.sequence->logits.columns;
+    const bool is_past_vocab =
+        vocab || port_vocab ? (vocab && port == vocab + 1) || (port_vocab && port == port_vocab + 1)
+                            : port > golden + 1;
+    return lc_kind_of_token(&self->result->vision, golden) == LC_IMAGE_ROW &&
+           (port == 0 || is_past_vocab);
+}
+
+/* Whether the port has the golden's real tokens at the same positions, or else packed from 0. */
+static bool port_has_tokens(const aligner *self, bool is_packed) {
+    const timeline *golden = &self->golden;
+    for (int64_t i = 0; i < golden->count; i++) {
+        const int64_t position = is_packed ? i : golden->real[i];
+        if (!is_real(&self->port, position) ||
+            !tokens_agree(self, token_at(golden, i), token_at_position(&self->port, position)))
+            return false;
+    }
+    return golden->sequence->tokens != NULL;
 }
 
 /* Whose attention mask says where the port's padding is. */
-static const lc_sequence *port_padding(const lc_sequence *golden, const lc_sequence *port,
-                                       int64_t token_size, lc_messages *warnings) {
-    const int64_t length = position_count(golden);
-    const bool is_cut_to_size = !port->attention_mask && position_count(port) == token_size &&
-                                token_size != kept_count(golden);
-    if (position_count(port) < length && !is_cut_to_size)
+static const timeline *port_padding(aligner *self) {
+    const timeline *golden = &self->golden, *port = &self->port;
+    const bool has_mask = port->sequence->attention_mask != NULL;
+    const int64_t size = self->options->token_size;
+    const bool is_cut_to_size = !has_mask && port->length == size && size != golden->count;
+    /* A port that is shorter cannot be padded alike, unless it was cut from one that was. */
+    if (port->length < golden->length && !is_cut_to_size)
         return port;
-    if (!port->attention_mask) {
-        if (!is_kept(golden, 0) && !port->tokens)
-            lc_add_message(warnings, "the port has no attention_mask and was taken to be padded "
-                                     "on the left like the golden");
+    if (!has_mask) {
+        if (!is_real(golden, 0) && !port->sequence->tokens)
+            lc_add_message(&self->result->warnings,
+                           "the port has no attention_mask and was taken to be padded on the left "
+                           "like the golden");
+        return !port_has_tokens(self, false) && port_has_tokens(self, true) ? port : golden;
+    }
+    if (port->length == golden->length && count_real(port) > golden->count &&
+        port_has_tokens(self, false)) {
+        int64_t first = 0;
+        while (is_real(golden, first) == is_real(port, first))
+            first++;
+        lc_add_message(
+            &self->result->warnings,
+            "the attention masks differ from token %" PRId64 " on; the golden's was used", first);
         return golden;
     }
-    if (golden->attention_mask || kept_count(port) >= length)
+    /* The port's mask may remove its extra rows, but none that the golden needs. */
+    if (golden->sequence->attention_mask || count_real(port) >= golden->length)
         return port;
-    lc_add_message(warnings, "only the port has an attention_mask; rows that it calls padding "
-                             "were compared all the same");
+    lc_add_message(&self->result->warnings, "only the port has an attention_mask; rows that it "
+                                            "calls padding were compared all the same");
     return golden;
 }
 
-static int64_t token_after(const positions *list, int64_t index) {
-    const lc_sequence *sequence = list->sequence;
-    const int64_t end = position_count(sequence);
-    if (index + 1 < list->count)
-        return token_at(list, index + 1);
-    return index + 1 == list->count && end < sequence->token_count && is_kept(sequence, end)
-               ? sequence->tokens[end]
-               : -1;
+static bool port_has_token(const aligner *self, int64_t index) {
+    const timeline *port = &self->port;
+    return index <= port->count &&
+           port->real[index] < port->token_start + port->sequence->token_count;
 }
 
-static void report_tokens(int64_t position, int64_t golden, int64_t port, lc_case *result) {
-    lc_add_message(&result->failures,
-                   "tokens differ at position %" PRId64 ": the golden has %" PRId64
-                   ", the port %" PRId64,
-                   position, golden, port);
+/* A KL base file starts halfway through its context, and hides which token came first. */
+static bool is_hidden_bos(const aligner *self, int64_t index) {
+    return index == 0 && self->golden.first_row > 0;
 }
 
-static void compare_tokens(const positions *golden, const positions *port, int64_t needed,
-                           lc_case *result) {
-    if (!golden->sequence->tokens || !port->sequence->tokens)
-        return;
-    for (int64_t i = 0; i < lc_min(golden->count, port->count); i++) {
-        if (!has_token(port, i) && i >= needed)
+static void compare_tokens(aligner *self) {
+    const timeline *golden = &self->golden, *port = &self->port;
+    lc_alignment *result = self->result;
+    /* The token after the last row counts only if both have it. */
+    for (int64_t i = 0; i < lc_min(golden->count + 1, port->count + (port->count >= golden->count));
+         i++) {
+        const int64_t wanted = token_at(golden, i), found = token_at(port, i);
+        if (!port_has_token(self, i)) {
+            if (i < self->needed)
+                lc_add_message(&result->failures,
+                               "tokens differ at position %" PRId64 ": the port's tokens end there",
+                               golden->real[i]);
             return;
-        if (has_token(port, i) && token_at(golden, i) == token_at(port, i))
+        }
+        if (golden->real[i] == INT64_MAX || golden->real[i] < golden->token_start ||
+            port->real[i] < port->token_start || tokens_agree(self, wanted, found))
             continue;
-        if (has_token(port, i))
-            report_tokens(golden->origin + golden->at[i], token_at(golden, i), token_at(port, i),
-                          result);
-        else
-            lc_add_message(&result->failures,
-                           "tokens differ at position %" PRId64 ": the port's tokens end there",
-                           golden->origin + golden->at[i]);
+        if (is_hidden_bos(self, i)) {
+            lc_add_message(&result->warnings,
+                           "the first tokens differ, which is right only if the port has the BOS "
+                           "token that llama.cpp puts there without recording it");
+            continue;
+        }
+        lc_add_message(&result->failures,
+                       "tokens differ at position %" PRId64 ": the golden has %" PRId64
+                       ", the port %" PRId64,
+                       golden->real[i], wanted, found);
         return;
     }
-    const int64_t golden_last = token_after(golden, golden->count - 1);
-    const int64_t port_last = token_after(port, golden->count - 1);
-    if (golden_last >= 0 && port_last >= 0 && golden_last != port_last)
-        report_tokens(golden->origin + position_count(golden->sequence), golden_last, port_last,
-                      result);
 }
 
-static void pair_rows(const positions *golden, const positions *port,
-                      const lc_compare_options *options, lc_case *result, lc_messages *warnings) {
-    const positions *with_tokens = golden->sequence->tokens ? golden : port;
-    const bool both_lone = result->row_count == 1 && port->sequence->logits.count == 1 &&
-                           !(golden->sequence->tokens && port->sequence->tokens);
-    int64_t needed = 0;
-    int64_t missing = 0;
-    result->padding_rows = result->row_count;
-    for (int64_t i = 0; i < golden->count; i++) {
-        if (row_at(golden, i) < 0)
-            continue;
-        lc_row *row = &result->rows[row_at(golden, i)];
-        const int64_t token_index = both_lone ? lc_max(with_tokens->count - 1, 0) : i;
-        row->token = token_at(with_tokens, token_index);
-        row->next_token = token_after(with_tokens, token_index);
-        result->padding_rows--;
-        if ((options->skip_first_token && i == 0) ||
-            (options->token_size != LC_UNSET && golden->at[i] >= options->token_size))
-            continue;
-        row->port_row = both_lone ? 0 : row_at(port, i);
-        missing += row->port_row < 0;
-        needed = i + 1;
+/* Whether all that the port has after the golden's tokens is one id, over and over. */
+static bool ends_in_padding(const lc_token_list *port, int64_t from) {
+    for (int64_t i = from + 1; i < port->count; i++)
+        if (port->ids[i] != port->ids[from])
+            return false;
+    return port->count > from;
+}
+
+static lc_status list_tokens(aligner *self, lc_error *error) {
+    const timeline *lines[] = {&self->golden, &self->port};
+    lc_token_list *lists = self->result->tokens, *golden = lists, *port = lists + 1;
+    for (int role = 0; role < LC_ROLE_COUNT; role++) {
+        const timeline *line = lines[role];
+        const int64_t end = line->token_start + line->sequence->token_count;
+        if (!(lists[role].ids = lc_allocate(end, sizeof *lists[role].ids)))
+            return lc_out_of_memory(error);
+        for (int64_t i = 0; line->real[i] < end; i++)
+            lists[role].ids[lists[role].count++] = token_at_position(line, line->real[i]);
     }
-    compare_tokens(golden, port, needed, result);
+    int64_t equal = 0;
+    for (int64_t i = 0; i < lc_min(golden->count, port->count); i++) {
+        if (self->golden.real[i] < self->golden.token_start)
+            golden->ids[i] = port->ids[i];
+        if (self->port.real[i] < self->port.token_start || is_hidden_bos(self, i) ||
+            tokens_agree(self, golden->ids[i], port->ids[i]))
+            port->ids[i] = golden->ids[i];
+        equal += equal == i && port->ids[i] == golden->ids[i];
+    }
+    /* One list may go on: with padding, a token never fed back, or what --token-size leaves out. */
+    if ((equal == port->count && equal >= self->needed) ||
+        (equal == golden->count && ends_in_padding(port, equal)))
+        golden->count = port->count = equal;
+    return LC_OK;
+}
+
+/* Where decoding starts, as an index; 0 if that side does not say. */
+static int64_t first_decoded(const timeline *line) {
+    int64_t index = 0;
+    while (index < line->count && line->real[index] < line->sequence->prefill_rows)
+        index++;
+    return index;
+}
+
+static void describe_places(aligner *self) {
+    const timeline *golden = &self->golden;
+    const timeline *with_tokens = golden->sequence->tokens ? golden : &self->port;
+    lc_alignment *result = self->result;
+    const int64_t decoded = first_decoded(first_decoded(golden) ? golden : &self->port);
+    result->prefill_rows = decoded && decoded < golden->count ? golden->real[decoded] : 0;
+    for (int64_t position = 0; position < golden->length; position++)
+        result->places[position] = (lc_place){-1, -1, -1, -1, -1, LC_PADDING_ROW};
+    /* A lone row without tokens is as far into the prompt as the port's. */
+    const int64_t skipped =
+        golden->length == 1 && self->port.holds_last_row_only && with_tokens != golden
+            ? lc_max(self->port.count - 1, 0)
+            : 0;
+    result->padding_rows = golden->sequence->logits.count;
+    for (int64_t i = 0; i < golden->count; i++) {
+        lc_place *place = &result->places[golden->real[i]];
+        place->token = i + skipped < with_tokens->count ? token_at(with_tokens, i + skipped) : -1;
+        place->next_token = token_at(with_tokens, i + skipped + 1);
+        place->kind = lc_kind_of_token(&result->vision, place->token);
+        if (place->kind == LC_TEXT_ROW && result->prefill_rows && i >= decoded)
+            place->kind = LC_DECODED_ROW;
+        place->row = row_at(golden, i);
+        result->padding_rows -= place->row >= 0;
+    }
+}
+
+static void report_rows(aligner *self, int64_t missing, int64_t before_start, int64_t shared) {
+    const timeline *golden = &self->golden, *port = &self->port;
+    lc_alignment *result = self->result;
+    const int64_t rows = golden->sequence->logits.count - result->padding_rows;
+    /* A KL base file does not store the row of its last token. */
+    const int64_t extra = port->count - golden->count;
+    const bool is_unstored = extra == 1 && golden->first_row > 0 && rows > 1;
+    result->lacks_rows = missing > 0;
     if (missing)
         lc_add_message(&result->failures,
-                       "too few rows: the port lacks %" PRId64 " of the golden's %" PRId64, missing,
-                       result->row_count - result->padding_rows);
-    else if (port->count > golden->count && !both_lone)
-        lc_add_message(warnings, "the port has %" PRId64 " extra rows, which were ignored%s",
-                       port->count - golden->count,
+                       "too few rows: the port lacks %" PRId64 " of the golden's %" PRId64 "%s",
+                       missing, rows,
+                       shared && !port->holds_last_row_only
+                           ? "; if it is meant to stop there, say so with --token-size"
+                           : "");
+    else if (before_start && !shared)
+        lc_add_message(&result->failures,
+                       "too few rows: the port's start at position %" PRId64
+                       ", after the golden's last",
+                       port->first_row);
+    else if (extra > 0 && !is_unstored && golden->sequence->logits.count)
+        lc_add_message(&result->warnings,
+                       "the port has %" PRId64 " extra rows, which were ignored%s", extra,
                        golden->count == 1 && !golden->sequence->tokens
                            ? "; if the golden is a prompt's last row, give its --tokens"
                            : "");
+    if (before_start && shared)
+        lc_add_message(&result->warnings,
+                       "the port starts at position %" PRId64 ", so the golden's first %" PRId64
+                       " rows, 0 to %" PRId64 ", were not compared",
+                       port->first_row, before_start, self->last_before_start);
 }
 
-static lc_status align(const lc_sequence *golden, const lc_sequence *port, int64_t origin,
-                       const lc_compare_options *options, lc_case *result, lc_messages *warnings,
-                       lc_error *error) {
+static void match_places(aligner *self) {
+    const timeline *golden = &self->golden, *port = &self->port;
+    const lc_compare_options *options = self->options;
+    const bool has_rows = golden->sequence->logits.count && port->sequence->logits.count;
+    /* Two lone rows belong together, unless the tokens of both say otherwise. */
+    const bool are_lone = golden->sequence->logits.count == 1 &&
+                          port->sequence->logits.count == 1 &&
+                          !(golden->sequence->tokens && port->sequence->tokens) &&
+                          !(golden->first_row && port->first_row);
+    int64_t missing = 0, before_start = 0, shared = 0;
+    for (int64_t i = 0, first = -1; i < golden->count; i++) {
+        const int64_t position = golden->real[i];
+        lc_place *place = &self->result->places[position];
+        first = first < 0 && position >= golden->first_row ? i : first;
+        if ((options->skip_first_token && i == first) ||
+            (options->token_size != LC_UNSET &&
+             position - golden->first_row >= options->token_size))
+            continue;
+        self->needed = i + 1;
+        place->port_position = i < port->count ? port->real[i] : -1;
+        if (i < port->count)
+            self->result->reached_rows = position - golden->first_row + 1;
+        self->result->lacking_count += i >= port->count;
+        if (place->row < 0 || !has_rows)
+            continue;
+        place->port_row = are_lone ? 0 : row_at(port, i);
+        if (place->port_row >= 0) {
+            shared++;
+        } else if (place->port_position >= 0 && place->port_position < port->first_row) {
+            before_start++;
+            self->last_before_start = place->row;
+        } else {
+            missing++;
+        }
+    }
+    if (golden->sequence->tokens && port->sequence->tokens)
+        compare_tokens(self);
+    if (!are_lone)
+        report_rows(self, missing, before_start, shared);
+}
+
+static lc_status align(aligner *self, lc_error *error) {
+    timeline *golden = &self->golden, *port = &self->port;
+    lc_alignment *result = self->result;
     LC_TRY(check_golden(golden, error));
-    positions golden_list = {.origin = origin};
-    positions port_list = {0};
-    lc_status status = list_positions(golden, golden, &golden_list, error);
-    if (status == LC_OK)
-        status = list_positions(port, port_padding(golden, port, options->token_size, warnings),
-                                &port_list, error);
-    if (status == LC_OK)
-        pair_rows(&golden_list, &port_list, options, result, warnings);
-    free(golden_list.at);
-    free(port_list.at);
+    /* A side that holds only activations is laid out like the other. */
+    const bool port_tells = port->length > 0;
+    golden->length = golden->length ? golden->length : port->length;
+    port->length = port->length ? port->length : golden->length;
+    LC_TRY(list_real(golden, golden, error));
+    LC_TRY(list_real(port, port_tells ? port_padding(self) : golden, error));
+    if (!(result->places = lc_allocate(golden->length, sizeof *result->places)))
+        return lc_out_of_memory(error);
+    describe_places(self);
+    match_places(self);
+
+    result->has_padding = golden->count < golden->length || port->count < port->length;
+    result->is_identity =
+        golden->sequence->entry_count == 1 && port->sequence->entry_count == 1 &&
+        golden->length == port->length && golden->count == port->count &&
+        golden->first_row == port->first_row &&
+        memcmp(golden->real, port->real, (size_t)golden->count * sizeof(int64_t)) == 0;
+    for (int role = 0; role < LC_ROLE_COUNT; role++) {
+        result->lengths[role] = (role == LC_GOLDEN ? golden : port)->length;
+        result->first_rows[role] = (role == LC_GOLDEN ? golden : port)->first_row;
+    }
+    return golden->sequence->tokens && port->sequence->tokens ? list_tokens(self, error) : LC_OK;
+}
+
+lc_status lc_align(const lc_sequence *golden, const lc_sequence *port,
+                   const lc_compare_options *options, const int64_t *model_ids,
+                   lc_alignment *alignment, lc_error *error) {
+    assert(golden->entry < golden->entry_count && port->entry < port->entry_count);
+    assert((golden->tokens || !golden->token_count) &&
+           (golden->attention_mask || !golden->mask_count));
+    alignment->sides[LC_GOLDEN] = golden;
+    alignment->sides[LC_PORT] = port;
+    LC_TRY(lc_find_vision_ids(options, model_ids, golden, port, &alignment->vision, error));
+    /* Beside a golden that starts late, a port with just as many rows holds the same ones. */
+    const bool starts_alike = !port->first_row && port->logits.count == golden->logits.count;
+    aligner self = {.golden = lay_out(golden, golden->first_row),
+                    .port = lay_out(port, starts_alike ? golden->first_row : port->first_row),
+                    .options = options,
+                    .result = alignment};
+    const lc_status status = align(&self, error);
+    free(self.golden.real);
+    free(self.port.real);
+    if (status == LC_OK && (alignment->failures.failed || alignment->warnings.failed))
+        return lc_out_of_memory(error);
     return status;
 }
 
-/* The position of row 0 among the tokens, for a file that lacks the rows before it. */
-static lc_status read_first_row(const lc_sequence *sequence, int64_t *first_row, lc_error *error) {
-    const char *text = sequence->record ? lc_record_metadata(sequence->record, "first_row") : NULL;
-    *first_row = 0;
-    if (!text)
-        return LC_OK;
-    const char *end = text + strlen(text);
-    if (lc_parse_integer(text, end, first_row) != end || *first_row < 0 || *first_row > INT32_MAX ||
-        (sequence->tokens && *first_row >= sequence->token_count))
-        return lc_fail(error, LC_ERROR_FORMAT,
-                       "the metadata 'first_row' is not the position of a token");
-    return LC_OK;
+void lc_free_alignment(lc_alignment *alignment) {
+    free(alignment->places);
+    for (int role = 0; role < LC_ROLE_COUNT; role++)
+        free(alignment->tokens[role].ids);
+    free(alignment->vision.ids);
+    lc_messages_free(&alignment->failures);
+    lc_messages_free(&alignment->warnings);
 }
 
-/* The rows have been computed from the tokens before them too. */
-static void compare_context(const lc_sequence *golden, const lc_sequence *port, int64_t length,
-                            lc_case *result, lc_messages *warnings) {
-    if (!golden->tokens || !port->tokens)
-        return;
-    if (port->token_count > 0 && golden->tokens[0] != port->tokens[0])
-        lc_add_message(warnings, "the first tokens differ, which is right only if the port has the "
-                                 "BOS token that llama.cpp puts there without recording it");
-    for (int64_t i = 1; i < lc_min(length, port->token_count); i++) {
-        if (golden->tokens[i] != port->tokens[i]) {
-            report_tokens(i, golden->tokens[i], port->tokens[i], result);
-            return;
-        }
-    }
-}
-
-/* A view without the first tokens and rows. Rows are paired by position, so it has no mask. */
-static lc_sequence tail_of(const lc_sequence *sequence, int64_t tokens, int64_t rows) {
-    lc_sequence tail = {.logits = sequence->logits, .record = sequence->record};
-    tail.logits.count = lc_max(tail.logits.count - rows, 0);
-    if (sequence->tokens) {
-        tokens = lc_min(tokens, sequence->token_count);
-        tail.tokens = sequence->tokens + tokens;
-        tail.token_count = sequence->token_count - tokens;
-    }
-    if (holds_last_row_only(&tail))
-        tail.token_count = 1;
-    return tail;
-}
-
-lc_status lc_align_rows(const lc_sequence *golden, const lc_sequence *port,
-                        const lc_compare_options *options, lc_case *result, lc_messages *warnings,
-                        lc_error *error) {
-    int64_t first, port_first;
-    LC_TRY(read_first_row(golden, &first, error));
-    LC_TRY(read_first_row(port, &port_first, error));
-    if (port_first > first) {
-        lc_add_message(&result->failures,
-                       "too few rows: the port's start at position %" PRId64
-                       ", the golden's at %" PRId64,
-                       port_first, first);
-        return LC_OK;
-    }
-    if (first == 0)
-        return align(golden, port, 0, options, result, warnings, error);
-
-    /* A port with just as many rows holds the same ones, with all tokens or only theirs. */
+void lc_cut_golden_to_last_row(lc_sequence *golden, const lc_side *port, lc_messages *notes) {
+    const timeline line = lay_out(golden, 0);
     const int64_t rows = golden->logits.count;
-    const bool holds_same_rows = port_first == 0 && port->logits.count == rows;
-    const bool has_context = !holds_same_rows || port->token_count >= first + rows;
-    const int64_t skipped = holds_same_rows ? 0 : first - port_first;
-    const lc_sequence golden_tail = tail_of(golden, first, 0);
-    lc_sequence port_tail = tail_of(port, has_context ? first : 0, skipped);
-    if (port_tail.logits.count == rows + 1 && rows > 1)
-        port_tail.logits.count = rows; /* The row of the last token is not stored. */
-    if (has_context)
-        compare_context(golden, port, first, result, warnings);
-    LC_TRY(align(&golden_tail, &port_tail, first, options, result, warnings, error));
-    for (int64_t i = 0; i < rows; i++)
-        if (result->rows[i].port_row >= 0)
-            result->rows[i].port_row += skipped;
-    return LC_OK;
-}
-
-lc_status lc_cut_golden_to_last_row(lc_side *golden, lc_side *port, lc_error *error) {
-    lc_sequence *whole = golden->sequences;
-    const int64_t rows = whole->logits.count;
-    if (!port->dump || !port->dump->is_last_row_dump || rows == 1 ||
-        (whole->tokens && whole->token_count != rows && whole->token_count != rows + 1) ||
-        (whole->attention_mask && whole->mask_count != rows &&
-         whole->mask_count != whole->token_count))
-        return LC_OK;
-    int64_t kept = 0;
-    int64_t last = 0;
-    for (int64_t row = 0; row < rows; row++) {
-        if (!whole->attention_mask || whole->attention_mask[row]) {
-            kept++;
-            last = row;
-        }
-    }
     /* Prompts of different lengths stay as they are, and fail for that. */
-    if (kept != port->sequences->token_count)
-        return LC_OK;
-    whole->logits.first = lc_row_start(&whole->logits, last);
-    whole->logits.count = 1;
-    whole->token_count = lc_min(whole->token_count, rows);
-    whole->mask_count = lc_min(whole->mask_count, whole->token_count);
-    if (!whole->tokens) {
-        free(whole->attention_mask);
-        whole->attention_mask = NULL;
-    }
-    lc_add_message(&port->dump->notes,
+    if (!port->dump->is_last_row_dump || rows == 1 || check_golden(&line, NULL) != LC_OK ||
+        count_real(&line) != port->sequences->token_count || !port->sequences->token_count)
+        return;
+    int64_t last = rows - 1;
+    while (!is_real(&line, last))
+        last--;
+    golden->logits.first = lc_row_start(&golden->logits, last);
+    golden->logits.count = 1;
+    golden->token_count = lc_min(golden->token_count, rows);
+    golden->mask_count = lc_min(golden->mask_count, golden->token_count);
+    golden->attention_mask = golden->tokens ? golden->attention_mask : NULL;
+    lc_add_message(notes,
                    "only the golden's last row, %" PRId64
                    ", was compared, and is shown as row 0; its other %" PRId64
                    " rows are unchecked",
-                   last, kept - 1);
-    return port->dump->notes.failed ? lc_out_of_memory(error) : LC_OK;
+                   last, port->sequences->token_count - 1);
 }

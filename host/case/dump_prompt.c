@@ -5,10 +5,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-const lc_tensor *lc_record_tokens(const lc_record *record) {
-    return lc_record_named(record, LC_NAME_TOKENS);
-}
-
 static lc_status refuse_shape(const lc_tensor *tensor, const char *expected, lc_error *error) {
     return lc_fail(error, LC_ERROR_FORMAT, "'%s' is %s, but must be %s", tensor->name,
                    lc_describe_shape(&tensor->shape).text, expected);
@@ -19,6 +15,22 @@ static lc_status read_integers(const lc_tensor *tensor, const int64_t **values, 
     const lc_status status = lc_tensor_read_integers(tensor, &read, error);
     *values = read;
     return status;
+}
+
+lc_status lc_read_prompt_grids(const lc_record *record, lc_prompt *prompt, lc_error *error) {
+    LC_TRY(lc_read_grids(record, lc_name_text(LC_NAME_IMAGE_GRIDS), &prompt->image_grids,
+                         &prompt->image_count, error));
+    LC_TRY(lc_read_grids(record, lc_name_text(LC_NAME_VIDEO_GRIDS), &prompt->video_grids,
+                         &prompt->video_count, error));
+    const lc_tensor *seconds = lc_record_named(record, LC_NAME_SECONDS_PER_GRID);
+    if (!seconds)
+        return LC_OK;
+    if (lc_shape_count(&seconds->shape) != (int64_t)prompt->video_count)
+        return refuse_shape(seconds, "as long as video_grid_thw", error);
+    double *values;
+    LC_TRY(lc_tensor_read_doubles(seconds, &values, error));
+    prompt->seconds_per_grid = values;
+    return LC_OK;
 }
 
 lc_status lc_read_prompt(const lc_record *record, const lc_tensor *tokens, lc_prompt *prompt,
@@ -35,19 +47,7 @@ lc_status lc_read_prompt(const lc_record *record, const lc_tensor *tokens, lc_pr
         return refuse_shape(mask, "shaped like the tokens", error);
     if (mask)
         LC_TRY(read_integers(mask, &prompt->attention_mask, error));
-    LC_TRY(lc_read_grids(record, lc_name_text(LC_NAME_IMAGE_GRIDS), &prompt->image_grids,
-                         &prompt->image_count, error));
-    LC_TRY(lc_read_grids(record, lc_name_text(LC_NAME_VIDEO_GRIDS), &prompt->video_grids,
-                         &prompt->video_count, error));
-    const lc_tensor *seconds = lc_record_named(record, LC_NAME_SECONDS_PER_GRID);
-    if (!seconds)
-        return LC_OK;
-    if (lc_shape_count(&seconds->shape) != (int64_t)prompt->video_count)
-        return refuse_shape(seconds, "as long as video_grid_thw", error);
-    double *values;
-    LC_TRY(lc_tensor_read_doubles(seconds, &values, error));
-    prompt->seconds_per_grid = values;
-    return LC_OK;
+    return lc_read_prompt_grids(record, prompt, error);
 }
 
 void lc_free_prompt(lc_prompt *prompt) {

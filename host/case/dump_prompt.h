@@ -6,12 +6,12 @@
 
 #include <logitcheck/preprocess.h>
 
-/* `tokens` or `input_ids`; NULL when there is neither. */
-const lc_tensor *lc_record_tokens(const lc_record *record);
-
 /* The prompt owns its arrays: free it whatever this returns. `tokens` is the record's. */
 lc_status lc_read_prompt(const lc_record *record, const lc_tensor *tokens, lc_prompt *prompt,
                          lc_error *error);
+
+/* Only the grids and their seconds. */
+lc_status lc_read_prompt_grids(const lc_record *record, lc_prompt *prompt, lc_error *error);
 void lc_free_prompt(lc_prompt *prompt);
 
 /* Gives [3, batch, length], for free(), from [3, T], Hugging Face's [3, B, T] or [4, B, T],

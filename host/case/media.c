@@ -1,5 +1,6 @@
 #include "host/case/media.h"
 
+#include "host/case/model_inputs.h"
 #include "host/model/identify.h"
 
 #include <stdlib.h>
@@ -82,12 +83,28 @@ static void read_visuals(const lc_record *const *records, const char *model,
     find_grids(lead, visuals);
 }
 
-void lc_read_media(const lc_record *const records[LC_ROLE_COUNT], const char *model,
+void lc_read_media(const lc_sides *sides, size_t index, const lc_compare_options *options,
                    lc_page_visuals visuals[2]) {
+    const lc_sequence *golden = &sides->golden.sequences[index];
+    const bool has_port = index < sides->port.sequence_count;
+    int64_t model_ids[LC_VISION_TOKEN_COUNT];
+    lc_alignment alignment = {0};
+    lc_model_inputs inputs = {0};
+    lc_messages unshown = {0};
+    const bool is_read =
+        (!options->model || lc_load_vision_ids(options->model, model_ids, NULL) == LC_OK) &&
+        lc_align(golden, has_port ? &sides->port.sequences[index] : golden, options, model_ids,
+                 &alignment, NULL) == LC_OK &&
+        lc_find_model_inputs(&alignment, &inputs, &unshown, NULL) == LC_OK;
+    const lc_record *records[] = {is_read ? &inputs.records[LC_GOLDEN] : NULL,
+                                  is_read && has_port ? &inputs.records[LC_PORT] : NULL};
     for (int is_video = 0; is_video < 2; is_video++) {
         visuals[is_video] = (lc_page_visuals){.is_video = is_video};
-        read_visuals(records, model, &visuals[is_video]);
+        read_visuals(records, options->model, &visuals[is_video]);
     }
+    lc_messages_free(&unshown);
+    lc_free_model_inputs(&inputs);
+    lc_free_alignment(&alignment);
 }
 
 void lc_free_page_visuals(lc_page_visuals *visuals) {

@@ -3,7 +3,7 @@
 #define LC_HOST_CASE_MEDIA_H
 
 #include "host/case/dump_pixels.h"
-#include "host/case/role.h"
+#include "host/case/side.h"
 
 /* A case's images, or its videos. */
 typedef struct lc_page_visuals {
@@ -15,9 +15,8 @@ typedef struct lc_page_visuals {
     lc_messages notes; /* why pixels that exist are not shown */
 } lc_page_visuals;
 
-/* Fills `visuals` with the images, then the videos. What cannot be read is left out.
- * Either record may be NULL, and so may `model`, which is the user's. */
-void lc_read_media(const lc_record *const records[LC_ROLE_COUNT], const char *model,
+/* Fills `visuals` with that case's images, then its videos. What cannot be read is left out. */
+void lc_read_media(const lc_sides *sides, size_t index, const lc_compare_options *options,
                    lc_page_visuals visuals[2]);
 void lc_free_page_visuals(lc_page_visuals *visuals);
 

@@ -1,5 +1,7 @@
 #include "host/compare/cautions.h"
 
+#include "golden/names.h"
+
 #include <string.h>
 #include <sys/stat.h>
 
@@ -16,25 +18,24 @@ static void caution_on_precision(lc_comparison *result, int role) {
                                          : "");
 }
 
-static bool are_one_file(const char *path, const char *other_path) {
-    struct stat first;
-    struct stat second;
-    return stat(path, &first) == 0 && stat(other_path, &second) == 0 &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+static const char *selected_name(const lc_dump *dump) {
+    return dump->selected ? dump->selected : lc_name_text(LC_NAME_LOGITS);
 }
 
-void lc_caution_on_noise_floor(const char *noise_floor, const lc_dump *port,
-                               lc_messages *warnings) {
-    if (noise_floor && port && !port->selected && are_one_file(noise_floor, port->path))
+static bool are_one_tensor(const lc_side *side, const lc_side *other) {
+    struct stat first;
+    struct stat second;
+    return side->is_file && other->is_file && stat(side->dump->path, &first) == 0 &&
+           stat(other->dump->path, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino &&
+           strcmp(selected_name(side->dump), selected_name(other->dump)) == 0;
+}
+
+void lc_caution_on_noise_floor(const lc_sides *sides, lc_messages *warnings) {
+    if (are_one_tensor(&sides->floor, &sides->port))
         lc_add_message(
             warnings,
             "the noise floor and the port are the same file, so the port set its own limits");
-}
-
-static bool are_one_tensor(const lc_dump *golden, const lc_dump *port) {
-    return golden && port && are_one_file(golden->path, port->path) &&
-           strcmp(golden->selected ? golden->selected : "logits",
-                  port->selected ? port->selected : "logits") == 0;
 }
 
 /* What `logitcheck golden` records. The dtype is left out, since ports often differ in it. */
@@ -47,8 +48,8 @@ static void caution_on_origins(const lc_side sides[LC_ROLE_COUNT], size_t case_c
         for (size_t i = 0; i < case_count && i < sides[LC_PORT].sequence_count; i++) {
             const lc_record *golden = sides[LC_GOLDEN].sequences[i].record,
                             *port = sides[LC_PORT].sequences[i].record;
-            const char *ours = golden ? lc_record_metadata(golden, keys[key]) : NULL;
-            const char *theirs = port ? lc_record_metadata(port, keys[key]) : NULL;
+            const char *ours = lc_record_metadata(golden, keys[key]);
+            const char *theirs = lc_record_metadata(port, keys[key]);
             /* A model that was loaded from a folder has no revision to disagree on. */
             if (!ours || !theirs || strcmp(ours, theirs) == 0 || strcmp(ours, "local") == 0 ||
                 strcmp(theirs, "local") == 0)
@@ -64,22 +65,23 @@ static void caution_on_origins(const lc_side sides[LC_ROLE_COUNT], size_t case_c
     }
 }
 
+void lc_caution_on_extra_cases(const lc_side *golden, const lc_side *port, lc_messages *warnings) {
+    if (port->sequence_count > golden->sequence_count)
+        lc_add_message(warnings, "the port has %zu cases and the golden %zu; the rest were ignored",
+                       port->sequence_count, golden->sequence_count);
+}
+
 void lc_add_cautions(const lc_side sides[LC_ROLE_COUNT], const lc_compare_options *options,
                      lc_comparison *result) {
     lc_messages *warnings = &result->warnings;
     for (int role = 0; role < LC_ROLE_COUNT; role++) {
-        const lc_dump *dump = sides[role].dump;
-        for (size_t i = 0; dump && i < dump->notes.count; i++)
-            lc_add_message(warnings, "%s", dump->notes.items[i]);
+        lc_add_messages(warnings, "", &sides[role].dump->notes);
         caution_on_precision(result, role);
     }
     caution_on_origins(sides, result->case_count, warnings);
-    if (are_one_tensor(sides[LC_GOLDEN].dump, sides[LC_PORT].dump))
+    if (are_one_tensor(&sides[LC_GOLDEN], &sides[LC_PORT]))
         lc_add_message(warnings, "the golden and the port are the same file");
-    lc_caution_on_noise_floor(options->noise_floor, sides[LC_PORT].dump, warnings);
-    if (sides[LC_PORT].sequence_count > result->case_count)
-        lc_add_message(warnings, "the port has %zu cases and the golden %zu; the rest were ignored",
-                       sides[LC_PORT].sequence_count, result->case_count);
+    lc_caution_on_extra_cases(&sides[LC_GOLDEN], &sides[LC_PORT], warnings);
     const double added_mass = options->clip_logits_epsilon * (double)result->cases[0].vocab;
     if (added_mass > 0.1)
         lc_add_message(warnings,

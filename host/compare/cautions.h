@@ -9,7 +9,7 @@
 void lc_add_cautions(const lc_side sides[LC_ROLE_COUNT], const lc_compare_options *options,
                      lc_comparison *result);
 
-/* Either input may be NULL. */
-void lc_caution_on_noise_floor(const char *noise_floor, const lc_dump *port, lc_messages *warnings);
+void lc_caution_on_extra_cases(const lc_side *golden, const lc_side *port, lc_messages *warnings);
+void lc_caution_on_noise_floor(const lc_sides *sides, lc_messages *warnings);
 
 #endif

@@ -1,8 +1,7 @@
-/* Runs a comparison: opens both sides, then aligns, masks, scans and judges the cases. */
+/* Runs a comparison: aligns, masks, scans and judges the cases. */
 #include "host/compare/compare.h"
 
-#include "host/case/align.h"
-#include "host/case/vision.h"
+#include "host/compare/case_rows.h"
 #include "host/compare/cautions.h"
 #include "host/compare/inputs.h"
 #include "host/compare/listed.h"
@@ -38,7 +37,7 @@ static void forward_progress(void *user, int64_t done, int64_t total) {
 }
 
 static const char *prompt_of(const lc_sequence *sequence) {
-    return sequence->record ? lc_record_metadata(sequence->record, "prompt") : NULL;
+    return lc_record_metadata(sequence->record, "prompt");
 }
 
 static lc_status start_case(const lc_sequence *golden, const lc_sequence *port, lc_case *result,
@@ -66,12 +65,6 @@ static const lc_measurer *choose_measurer(const run *self, const lc_case *result
     return result->is_lower_bound ? &lc_bound_measurer : &lc_tile_measurer;
 }
 
-static void skip_unlisted_rows(const lc_sequence *port, lc_case *result) {
-    for (lc_row *row = result->rows; row < result->rows + result->row_count; row++)
-        if (row->port_row >= 0 && !lc_listed_count(&port->logits, row->port_row))
-            row->port_row = -1;
-}
-
 static lc_status name_the_case(const run *self, size_t index, lc_status status, lc_error *error) {
     if (status != LC_OK && self->result->case_count > 1)
         lc_prefix_error(error, "case %zu", index);
@@ -93,18 +86,15 @@ static lc_status align_case(run *self, size_t index, lc_error *error) {
                        port_side->sequence_count, self->result->case_count);
         return LC_OK;
     }
-    lc_status status = lc_align_rows(golden, port, &self->options, result, warnings, error);
+    lc_alignment alignment = {0};
+    const lc_status status =
+        lc_align(golden, port, &self->options, self->model_ids, &alignment, error);
     if (status == LC_OK)
-        status = lc_mark_vision_rows(&self->options, self->model_ids, golden->record, result,
-                                     warnings, error);
+        lc_fill_case_rows(&alignment, self->options.no_mask, result);
+    lc_free_alignment(&alignment);
     LC_TRY(name_the_case(self, index, status, error));
     if (result->prompt && prompt_of(port) && strcmp(result->prompt, prompt_of(port)) != 0)
         lc_add_message(warnings, "the two sides record different prompts");
-    result->is_lower_bound = port->content == LC_LISTED_TOKENS;
-    if (result->is_lower_bound)
-        skip_unlisted_rows(port, result);
-    if (!golden->tokens)
-        lc_limit_ports_mask(result, warnings);
     return LC_OK;
 }
 
@@ -188,11 +178,7 @@ static lc_status judge_case(run *self, size_t index, lc_error *error) {
         result->passed && result->is_lower_bound && !self->options.accept_lower_bound;
     result->passed &= !result->is_inconclusive;
     all->is_lower_bound |= result->is_lower_bound;
-    for (size_t i = 0; i < result->warnings.count; i++)
-        if (all->case_count > 1)
-            lc_add_message(&all->warnings, "case %zu: %s", index, result->warnings.items[i]);
-        else
-            lc_add_message(&all->warnings, "%s", result->warnings.items[i]);
+    lc_add_messages(&all->warnings, lc_case_prefix(index, all->case_count).text, &result->warnings);
     return result->failures.failed || result->warnings.failed ? lc_out_of_memory(error) : LC_OK;
 }
 
@@ -235,7 +221,7 @@ static lc_status compare_cases(run *self, lc_error *error) {
     return conclude(self, error);
 }
 
-static lc_status open_inputs(run *self, const lc_logits *golden, const lc_logits *port,
+static lc_status open_inputs(run *self, const lc_side *golden, const lc_side *port,
                              lc_error *error) {
     const lc_compare_options *options = &self->options;
     if (options->model)
@@ -260,30 +246,15 @@ static lc_status finish(run *self, lc_error *error) {
     return result->warnings.failed ? lc_out_of_memory(error) : LC_OK;
 }
 
-static lc_status run_comparison(run *self, const lc_logits *golden, const lc_logits *port,
-                                const lc_compare_options *options, lc_error *error) {
-    LC_TRY(lc_settle_compare_options(options, &self->options, &self->result->gates, error));
-    if (self->options.noise_floor)
-        LC_TRY(lc_apply_noise_floor(self->context, golden, &self->options, &self->result->gates,
-                                    error));
-    LC_TRY(open_inputs(self, golden, port, error));
-    LC_TRY(compare_cases(self, error));
-    return finish(self, error);
-}
-
-lc_status lc_compare_with(lc_context *context, const lc_logits *golden, const lc_logits *port,
-                          const lc_compare_options *options, const lc_measurer *measurer,
-                          lc_comparison **result, lc_error *error) {
-    if (result)
-        *result = NULL;
-    if (!context || !golden || !port || !result)
-        return lc_fail(error, LC_ERROR_ARGUMENT,
-                       "lc_compare needs a context, both sides and a place for the result");
-    run self = {
-        .context = context, .measurer = measurer, .result = lc_allocate(1, sizeof(lc_comparison))};
-    if (!self.result)
+/* `self` has its context, options and measurer. */
+static lc_status compare_two(run self, const lc_side *golden, const lc_side *port,
+                             const lc_gates *gates, lc_comparison **result, lc_error *error) {
+    if (!(self.result = lc_allocate(1, sizeof *self.result)))
         return lc_out_of_memory(error);
-    const lc_status status = run_comparison(&self, golden, port, options, error);
+    self.result->gates = *gates;
+    lc_status status = open_inputs(&self, golden, port, error);
+    status = status == LC_OK ? compare_cases(&self, error) : status;
+    status = status == LC_OK ? finish(&self, error) : status;
     lc_close_inputs(&self.inputs);
     if (status != LC_OK)
         lc_comparison_free(&self.result);
@@ -291,7 +262,59 @@ lc_status lc_compare_with(lc_context *context, const lc_logits *golden, const lc
     return status;
 }
 
+lc_status lc_compare_two_sides(lc_context *context, const lc_side *golden, const lc_side *port,
+                               const lc_compare_options *options, const lc_gates *gates,
+                               lc_comparison **result, lc_error *error) {
+    return compare_two((run){context, .options = *options}, golden, port, gates, result, error);
+}
+
+lc_status lc_compare_sides(lc_context *context, const lc_sides *sides,
+                           const lc_compare_options *options, const lc_gates *given_gates,
+                           const lc_measurer *measurer, lc_comparison **result, lc_error *error) {
+    lc_gates gates = *given_gates;
+    *result = NULL;
+    if (lc_side_is_open(&sides->floor)) {
+        lc_compare_options own;
+        lc_gates lenient;
+        lc_comparison *noise = NULL;
+        lc_plan_noise_run(options, &own, &lenient);
+        LC_TRY(lc_compare_two_sides(context, &sides->golden, &sides->floor, &own, &lenient, &noise,
+                                    error));
+        const lc_status status = lc_follow_noise(noise, &gates, error);
+        lc_comparison_free(&noise);
+        LC_TRY(status);
+    }
+    LC_TRY(compare_two((run){context, *options, .measurer = measurer}, &sides->golden, &sides->port,
+                       &gates, result, error));
+    lc_caution_on_noise_floor(sides, &(*result)->warnings);
+    const lc_status status = (*result)->warnings.failed ? lc_out_of_memory(error)
+                                                        : lc_check_sides_unchanged(sides, error);
+    if (status != LC_OK)
+        lc_comparison_free(result);
+    return status;
+}
+
+lc_status lc_compare_with(lc_context *context, const lc_logits *golden, const lc_logits *port,
+                          const lc_compare_options *given, const lc_measurer *measurer,
+                          lc_sides *sides, lc_comparison **result, lc_error *error) {
+    if (result)
+        *result = NULL;
+    if (!context || !golden || !port || !result)
+        return lc_fail(error, LC_ERROR_ARGUMENT,
+                       "lc_compare needs a context, both sides and a place for the result");
+    lc_compare_options options;
+    lc_gates gates;
+    LC_TRY(lc_settle_compare_options(given, &options, &gates, error));
+    LC_TRY(lc_open_sides(context, golden, port, &options, sides, error));
+    LC_TRY(lc_split_sides(sides, &options, LC_ANY_ROWS, error));
+    return lc_compare_sides(context, sides, &options, &gates, measurer, result, error);
+}
+
 lc_status lc_compare(lc_context *context, const lc_logits *golden, const lc_logits *port,
                      const lc_compare_options *options, lc_comparison **result, lc_error *error) {
-    return lc_compare_with(context, golden, port, options, NULL, result, error);
+    lc_sides sides = {0};
+    const lc_status status =
+        lc_compare_with(context, golden, port, options, NULL, &sides, result, error);
+    lc_close_sides(&sides);
+    return status;
 }

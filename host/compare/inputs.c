@@ -4,6 +4,8 @@
 #include "host/case/align.h"
 #include "host/compare/listed.h"
 
+#include <stdlib.h>
+
 /* From this many multiplications on, a product repays starting a GPU and sending it the head. */
 #define HEAVY_PRODUCT 1e11
 
@@ -93,18 +95,23 @@ static lc_status check_options(const lc_compare_options *options, const lc_input
     return LC_OK;
 }
 
-lc_status lc_open_inputs(lc_context *context, const lc_logits *golden, const lc_logits *port,
+static lc_status copy_side(const lc_side *side, lc_side *copy, lc_error *error) {
+    lc_sequence *sequences = lc_allocate((int64_t)side->sequence_count, sizeof *sequences);
+    if (!sequences)
+        return lc_out_of_memory(error);
+    *copy = *side;
+    copy->sequences = memcpy(sequences, side->sequences, side->sequence_count * sizeof *sequences);
+    return LC_OK;
+}
+
+lc_status lc_open_inputs(lc_context *context, const lc_side *golden, const lc_side *port,
                          const lc_compare_options *options, lc_inputs *inputs, lc_error *error) {
     lc_side *sides = inputs->sides;
-    LC_TRY(lc_side_open(context, golden, "the golden array", options->stream, &sides[LC_GOLDEN],
-                        error));
-    LC_TRY(lc_side_open(context, port, "the port array", options->stream, &sides[LC_PORT], error));
-    if (options->token_count)
-        LC_TRY(
-            lc_side_adopt_tokens(&sides[LC_GOLDEN], options->tokens, options->token_count, error));
+    LC_TRY(copy_side(golden, &sides[LC_GOLDEN], error));
+    LC_TRY(copy_side(port, &sides[LC_PORT], error));
     LC_TRY(open_heads(context, options, inputs, error));
     LC_TRY(lc_widen_listed_side(&sides[LC_GOLDEN], &sides[LC_PORT], error));
-    LC_TRY(lc_cut_golden_to_last_row(&sides[LC_GOLDEN], &sides[LC_PORT], error));
+    lc_cut_golden_to_last_row(sides[LC_GOLDEN].sequences, port, &inputs->notes);
     LC_TRY(check_options(options, inputs, error));
     return choose_backend(context, options->stream, inputs, error);
 }
@@ -127,8 +134,6 @@ static void caution_on_heads(const lc_inputs *inputs, lc_comparison *result) {
 lc_status lc_describe_inputs(const lc_inputs *inputs, lc_comparison *result, lc_error *error) {
     for (int role = 0; role < LC_ROLE_COUNT; role++) {
         const lc_side *side = &inputs->sides[role];
-        if (side->dump)
-            LC_TRY(lc_dump_check_unchanged(side->dump, error));
         if (inputs->heads[role].set.dump)
             LC_TRY(lc_dump_check_unchanged(inputs->heads[role].set.dump, error));
         if (count_projected_rows(side))
@@ -139,6 +144,7 @@ lc_status lc_describe_inputs(const lc_inputs *inputs, lc_comparison *result, lc_
             return lc_out_of_memory(error);
     }
     caution_on_heads(inputs, result);
+    lc_add_messages(&result->warnings, "", &inputs->notes);
     if (inputs->gpu_failure.status != LC_OK)
         lc_add_message(&result->warnings, "the CPU was used, because cuda:0 could not be: %s",
                        inputs->gpu_failure.message);
@@ -148,6 +154,9 @@ lc_status lc_describe_inputs(const lc_inputs *inputs, lc_comparison *result, lc_
 void lc_close_inputs(lc_inputs *inputs) {
     for (int role = 0; role < LC_ROLE_COUNT; role++) {
         lc_close_lm_head(&inputs->heads[role]);
-        lc_side_close(&inputs->sides[role]);
+        for (size_t i = 0; i < inputs->sides[role].sequence_count; i++)
+            free(inputs->sides[role].sequences[i].derived);
+        free(inputs->sides[role].sequences);
     }
+    lc_messages_free(&inputs->notes);
 }

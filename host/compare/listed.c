@@ -1,5 +1,6 @@
 #include "host/compare/listed.h"
 
+#include "golden/names.h"
 #include "host/compare/parts.h"
 #include "host/compare/projected.h"
 
@@ -78,10 +79,9 @@ static double find_relative_slack(const listed *self) {
 
 static lc_status widen_sequence(lc_sequence *sequence, int64_t vocab, lc_error *error) {
     const lc_rows given = sequence->logits;
-    const lc_tensor *ids = lc_record_tensor(sequence->record, "top_ids");
-    if (!ids ||
-        !lc_shapes_equal(&ids->shape, &lc_record_tensor(sequence->record, "top_logprobs")->shape) ||
-        sequence->attention_mask)
+    const lc_tensor *ids = lc_record_named(sequence->record, LC_NAME_TOP_IDS);
+    if (!ids || !lc_shapes_equal(&ids->shape, &sequence->tensor->shape) ||
+        sequence->attention_mask || sequence->gathered)
         return lc_fail(error, LC_ERROR_FORMAT,
                        "top_logprobs needs top_ids of its shape, and no attention_mask");
     const int64_t count = given.count * given.columns;

@@ -1,7 +1,7 @@
 #include "host/compare/lm_head.h"
 
 #include "core/dtype.h"
-#include "host/model/settings.h"
+#include "preprocess/settings.h"
 
 #include <float.h>
 #include <libgen.h>

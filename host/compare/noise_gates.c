@@ -17,20 +17,18 @@ static double tightened(double given, double derived) {
     return lc_is_set(given) ? fmin(given, derived) : derived;
 }
 
-lc_status lc_apply_noise_floor(lc_context *context, const lc_logits *golden,
-                               const lc_compare_options *options, lc_gates *gates,
-                               lc_error *error) {
-    lc_compare_options own = *options;
-    own.noise_floor = own.tokenizer = NULL;
-    own.port_lm_head = NULL;
-    own.max_kl_div = FLT_MAX;
-    own.max_mean_kl = MAX_NOISE_MEAN;
-    own.atol = own.rtol = LC_UNSET;
-    own.accept_lower_bound = false;
-    own.top_k = 0;
-    const lc_logits floor = lc_file_logits(options->noise_floor);
-    lc_comparison *noise;
-    LC_TRY(lc_compare(context, golden, &floor, &own, &noise, error));
+void lc_plan_noise_run(const lc_compare_options *options, lc_compare_options *own,
+                       lc_gates *gates) {
+    *own = *options;
+    own->tokenizer = NULL;
+    own->port_lm_head = NULL;
+    own->atol = own->rtol = LC_UNSET;
+    own->accept_lower_bound = false;
+    own->top_k = 0;
+    *gates = (lc_gates){FLT_MAX, MAX_NOISE_MEAN, .atol = LC_UNSET, .rtol = LC_UNSET};
+}
+
+lc_status lc_follow_noise(const lc_comparison *noise, lc_gates *gates, lc_error *error) {
     double max = 0, mean = 0;
     lc_status status = LC_OK;
     for (const lc_case *each = noise->cases;
@@ -40,10 +38,9 @@ lc_status lc_apply_noise_floor(lc_context *context, const lc_logits *golden,
         if (!each->passed)
             status =
                 lc_fail(error, LC_ERROR_INCOMPARABLE, "%s is no noise floor for this golden: %s",
-                        options->noise_floor,
+                        noise->labels[LC_PORT],
                         each->failures.count ? each->failures.items[0] : "it lacks whole logits");
     }
-    lc_comparison_free(&noise);
     gates->max_kl = tightened(gates->is_default ? LC_UNSET : gates->max_kl, MAX_OVER_NOISE * max);
     gates->max_mean_kl = tightened(gates->max_mean_kl, MEAN_OVER_NOISE * mean);
     gates->is_default = false;

@@ -4,8 +4,10 @@
 
 #include "host/compare/result.h"
 
+/* The options and gates for comparing that run with the golden. */
+void lc_plan_noise_run(const lc_compare_options *options, lc_compare_options *own, lc_gates *gates);
+
 /* Tightens the gates, or sets those that were not given. */
-lc_status lc_apply_noise_floor(lc_context *context, const lc_logits *golden,
-                               const lc_compare_options *options, lc_gates *gates, lc_error *error);
+lc_status lc_follow_noise(const lc_comparison *noise, lc_gates *gates, lc_error *error);
 
 #endif

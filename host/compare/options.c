@@ -75,7 +75,7 @@ lc_status lc_settle_shard_options(const lc_compare_options *given, lc_compare_op
                                   lc_gates *gates, lc_error *error) {
     LC_TRY(lc_settle_compare_options(given, options, gates, error));
     if (options->clip_logits_epsilon > 0 || options->skip_masked || options->lm_head ||
-        options->port_lm_head || options->noise_floor)
+        options->port_lm_head || options->noise_floor || options->noise_floor_set)
         return lc_fail(error, LC_ERROR_ARGUMENT,
                        "shards take no clip_logits_epsilon, skip_masked, LM head or noise_floor");
     return LC_OK;

@@ -5,8 +5,16 @@
 #include "host/compare/per_token.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+lc_case_prefix_text lc_case_prefix(size_t index, size_t count) {
+    lc_case_prefix_text prefix = {""};
+    if (count > 1)
+        snprintf(prefix.text, sizeof prefix.text, "case %zu: ", index);
+    return prefix;
+}
 
 static void free_case(lc_case *result) {
     lc_messages_free(&result->failures);

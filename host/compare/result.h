@@ -4,6 +4,7 @@
 
 #include "core/text.h"
 #include "golden/json/tokenizer.h"
+#include "host/case/vision.h"
 #include "host/compare/measure.h"
 
 #include <logitcheck/compare.h>
@@ -47,12 +48,6 @@ typedef struct lc_row {
 static inline bool lc_row_is_compared(const lc_row *row) {
     return row->measure && !row->masked;
 }
-
-typedef struct lc_vision_ids {
-    const char *source; /* "mask-ids", "model", "metadata", "tokens" or "none" */
-    int64_t *ids;
-    size_t count;
-} lc_vision_ids;
 
 typedef struct lc_ranked_token {
     int64_t id;
@@ -102,6 +97,12 @@ typedef struct lc_case {
     double perplexity_ratio; /* port over golden; NaN when no next token is known */
     lc_top_k top_k;
 } lc_case;
+
+/* What a warning about one case starts with: "case 2: ", or nothing if it is the only one. */
+typedef struct lc_case_prefix_text {
+    char text[32];
+} lc_case_prefix_text;
+lc_case_prefix_text lc_case_prefix(size_t index, size_t count);
 
 struct lc_comparison {
     bool passed, is_inconclusive, is_lower_bound;

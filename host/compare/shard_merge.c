@@ -119,8 +119,11 @@ static lc_status merge(lc_context *context, merged_rows *self, const lc_shard_st
         sides[role].tokens = self->whole.tokens;
         sides[role].attention_mask = self->whole.attention_mask;
     }
-    LC_TRY(lc_compare_with(context, &sides[LC_GOLDEN], &sides[LC_PORT], &options, &self->base,
-                           result, error));
+    lc_sides opened = {0};
+    const lc_status status = lc_compare_with(context, &sides[LC_GOLDEN], &sides[LC_PORT], &options,
+                                             &self->base, &opened, result, error);
+    lc_close_sides(&opened);
+    LC_TRY(status);
     snprintf((*result)->device, sizeof(*result)->device, "%.15s", self->first.device);
     snprintf((*result)->device_description, sizeof(*result)->device_description, "%zu shards",
              count);

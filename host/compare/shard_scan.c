@@ -17,7 +17,7 @@ static lc_status open_side(lc_context *context, const lc_logits *given, int role
                            shard_scan *scan, lc_error *error) {
     lc_logits logits = lc_file_logits(NULL);
     LC_TRY(lc_adopt_struct(&logits, sizeof logits, given, "lc_logits", error));
-    if (logits.path)
+    if (logits.path || logits.dump)
         return lc_fail(error, LC_ERROR_ARGUMENT, "a shard must be an array");
     lc_shard_header *header = &scan->header;
     if (role == LC_GOLDEN) {
@@ -32,8 +32,9 @@ static lc_status open_side(lc_context *context, const lc_logits *given, int role
     }
     header->dtypes[role] = logits.dtype;
     logits.tokens = logits.attention_mask = NULL;
-    return lc_side_open(context, &logits, role == LC_GOLDEN ? "the golden shard" : "the port shard",
-                        stream, &scan->sides[role], error);
+    LC_TRY(lc_side_open(context, &logits, role == LC_GOLDEN ? "the golden shard" : "the port shard",
+                        stream, &scan->sides[role], error));
+    return lc_split_side(&scan->sides[role], NULL, LC_ANY_ROWS, error);
 }
 
 static void list_pairs(const shard_scan *scan, int64_t entry,

@@ -120,7 +120,7 @@ static bool differs_by_channel(lc_activation *self) {
     int64_t used = 0;
     for (int64_t row = 0; columns && row < step->count;
          row += lc_divide_up(step->count, MAX_FITTED_ROWS)) {
-        if (step->rows[row].group == LC_PADDING_ROWS)
+        if (step->rows[row].kind == LC_PADDING_ROW)
             continue;
         float *golden = lc_fetch_row(self, step, LC_GOLDEN, row),
               *port = lc_fetch_row(self, step, LC_PORT, row);

@@ -45,7 +45,7 @@ static evidence weigh(lc_activation *self, const lc_row_errors *stream,
     const lc_row_errors *step = lc_last_step(self);
     evidence found = {0};
     for (int64_t row = 0, image_row = 0; row < step->count; row++) {
-        if (step->rows[row].group != LC_IMAGE_ROWS ||
+        if (step->rows[row].kind != LC_IMAGE_ROW ||
             image_row++ % lc_divide_up(feature->count, MAX_ROWS))
             continue;
         float *const rows[4] = {lc_fetch_row(self, step, LC_GOLDEN, row),
@@ -84,8 +84,8 @@ bool lc_drops_deepstack(lc_activation *self) {
     const lc_row_errors *step = lc_last_step(self), *stream = step - 1;
     int64_t image_rows = 0;
     for (int64_t row = 0; row < step->count; row++)
-        image_rows += step->rows[row].group == LC_IMAGE_ROWS;
-    if (self->step_count < 2 || !(lc_share_hit(step, LC_IMAGE_ROWS) > 0.5) ||
+        image_rows += step->rows[row].kind == LC_IMAGE_ROW;
+    if (self->step_count < 2 || !(lc_share_hit(step, LC_IMAGE_ROW) > 0.5) ||
         !lc_are_alike(stream, step))
         return false;
     /* A whole layer may lie between, and then only the trace of the feature is left. */

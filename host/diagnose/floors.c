@@ -27,7 +27,7 @@ static double offset_gain(const lc_row_errors *errors) {
 
 /* With few steps before it, a tensor may lie behind many layers whose noise was never seen. */
 static void set_built_in_floor(const lc_walk *walk, lc_row_errors *errors) {
-    const double seen = 1 + (double)walk->result->step_count;
+    const double seen = 1 + (double)walk->measured_steps;
     const char *name = errors->tensors[LC_GOLDEN]->name;
     const bool is_embedding = lc_has_suffix(name, "embed") || lc_has_suffix(name, "embed_tokens");
     const double unseen =
@@ -40,20 +40,14 @@ static void set_built_in_floor(const lc_walk *walk, lc_row_errors *errors) {
         fmax(WORST_OVER_TYPICAL * errors->floor.typical, WORST_GROWTH * walk->carried.worst);
 }
 
-static lc_status set_measured_floor(const lc_walk *walk, const lc_tensor *own_run,
-                                    lc_row_errors *errors, lc_error *error) {
-    lc_row_errors noise = {.tensors = {errors->tensors[LC_GOLDEN], own_run},
-                           .is_logits = errors->is_logits};
-    if (lc_shape_count(&own_run->shape) != lc_shape_count(&noise.tensors[LC_GOLDEN]->shape) ||
-        lc_row_width(own_run) != lc_row_width(noise.tensors[LC_GOLDEN]))
-        return lc_fail(error, LC_ERROR_INCOMPARABLE, "%s: '%s' is not shaped like the golden's",
-                       walk->options->noise_floor, own_run->name);
+static lc_status set_measured_floor(const lc_walk *walk, lc_row_errors noise, lc_row_errors *errors,
+                                    lc_error *error) {
     const lc_status status = lc_measure_row_errors(walk, &noise, error);
     free(noise.rows);
     if (status == LC_OK && !(noise.level.typical < LARGEST_NOISE && isfinite(noise.level.worst)))
         return lc_fail(error, LC_ERROR_INCOMPARABLE,
-                       "%s: '%s' is too far from the golden's to be its noise",
-                       walk->options->noise_floor, own_run->name);
+                       "%s: '%s' is too far from the golden's to be its noise", walk->floor_label,
+                       errors->tensors[LC_GOLDEN]->name);
     const double slack =
         OWN_NOISE_UNITS * LC_FLOAT32_NOISE + GROWTH_IN_A_STEP * walk->input_noise.typical;
     errors->floor.typical = OVER_MEASURED_FLOOR * noise.level.typical + slack;
@@ -62,24 +56,33 @@ static lc_status set_measured_floor(const lc_walk *walk, const lc_tensor *own_ru
     return status;
 }
 
-lc_status lc_measure_step(lc_walk *walk, const char *name, lc_row_errors *errors, lc_error *error) {
-    lc_diagnosis *result = walk->result;
+lc_status lc_measure_step(lc_walk *walk, lc_row_errors *errors, const lc_row_errors *noise,
+                          lc_error *error) {
     LC_TRY(lc_measure_row_errors(walk, errors, error));
     set_built_in_floor(walk, errors);
-    const lc_keyed *own_run =
-        walk->floor ? lc_find_key(walk->floor, errors->tensors[LC_GOLDEN]->name) : NULL;
-    if (own_run)
-        LC_TRY(set_measured_floor(walk, own_run->tensor, errors, error));
-    walk->unmeasured_floors += walk->floor && !own_run;
+    walk->measured_steps++;
+    walk->unmeasured_floors += walk->floor && !noise;
+    return noise ? set_measured_floor(walk, *noise, errors, error) : LC_OK;
+}
+
+lc_step lc_step_of(const lc_row_errors *errors) {
+    return (lc_step){NULL,
+                     errors->precision,
+                     errors->level.typical,
+                     errors->floor.typical,
+                     errors->level.worst,
+                     errors->floor.worst};
+}
+
+void lc_add_step(lc_walk *walk, const char *name, lc_step step) {
+    lc_diagnosis *result = walk->result;
     lc_step *steps = lc_grow(result->steps, result->step_count, sizeof *steps);
-    if (!steps)
-        return lc_out_of_memory(error);
-    result->steps = steps;
-    steps[result->step_count] =
-        (lc_step){strdup(name),          errors->precision,   errors->level.typical,
-                  errors->floor.typical, errors->level.worst, errors->floor.worst};
+    result->steps = steps ? steps : result->steps;
+    step.name = steps ? strdup(name) : NULL;
+    result->is_out_of_memory |= !step.name;
+    if (step.name)
+        steps[result->step_count++] = step;
     walk->compared_stages++;
-    return steps[result->step_count++].name ? LC_OK : lc_out_of_memory(error);
 }
 
 void lc_carry_error(lc_walk *walk, const lc_row_errors *errors) {

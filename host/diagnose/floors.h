@@ -4,8 +4,14 @@
 
 #include "host/diagnose/row_errors.h"
 
-/* As lc_measure_row_errors(), but it also sets the floor and adds the step to the result. */
-lc_status lc_measure_step(lc_walk *walk, const char *name, lc_row_errors *errors, lc_error *error);
+/* As lc_measure_row_errors(), but it also sets the floor. `noise` is the same step of the noise
+ * floor, ready to be measured, or NULL. */
+lc_status lc_measure_step(lc_walk *walk, lc_row_errors *errors, const lc_row_errors *noise,
+                          lc_error *error);
+
+/* Without its name. */
+lc_step lc_step_of(const lc_row_errors *errors);
+void lc_add_step(lc_walk *walk, const char *name, lc_step step);
 
 static inline bool lc_is_within_floor(const lc_row_errors *errors) {
     return errors->level.typical <= errors->floor.typical &&

@@ -1,6 +1,7 @@
 #include "host/diagnose/logit_causes.h"
 
 #include "host/diagnose/floors.h"
+#include "host/diagnose/logit_rows.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -9,8 +10,7 @@ enum {
     MAX_ROWS = 128,
     FIXED_COLUMNS = 48,
     TOP_COLUMNS = 16,
-    COLUMNS = FIXED_COLUMNS + TOP_COLUMNS,
-    MAX_SHIFT = 3
+    COLUMNS = FIXED_COLUMNS + TOP_COLUMNS
 };
 
 /* A fit explains the error when it leaves at most this share of its square. */
@@ -62,16 +62,15 @@ static lc_status draw_sample(sample *self, lc_error *error) {
     const lc_row_errors *errors = self->errors;
     int64_t text_rows = 0, seen = 0;
     for (int64_t row = 0; row < errors->count; row++)
-        text_rows += errors->rows[row].group == LC_TEXT_ROWS;
+        text_rows += errors->rows[row].kind == LC_TEXT_ROW;
     const int64_t step = lc_divide_up(text_rows >= 8 ? text_rows : errors->count, MAX_ROWS);
     float *buffer = lc_allocate(2 * errors->columns, sizeof *buffer);
     float *const values[LC_ROLE_COUNT] = {buffer, buffer ? buffer + errors->columns : NULL};
     lc_status status = buffer ? LC_OK : lc_out_of_memory(error);
     for (int64_t row = 0; row < errors->count && status == LC_OK; row++) {
         const lc_row_error *measured = &errors->rows[row];
-        if (measured->group == LC_PADDING_ROWS ||
-            (text_rows >= 8 && measured->group != LC_TEXT_ROWS) || seen++ % step ||
-            isinf(measured->error))
+        if (measured->kind == LC_PADDING_ROW || (text_rows >= 8 && measured->kind != LC_TEXT_ROW) ||
+            seen++ % step || isinf(measured->error))
             continue;
         for (int role = 0; role < LC_ROLE_COUNT && status == LC_OK; role++)
             status = lc_read_row(errors->tensors[role], row, errors->columns, values[role], error);
@@ -182,12 +181,13 @@ static double error_at_shift(sample *self, int64_t shift) {
             sqrt(centred_squares(misses, columns) / centred_squares(golden, columns));
         errors[count++] = isnan(error) ? INFINITY : error;
     }
-    return count ? lc_median(errors, count) : INFINITY;
+    return count ? lc_upper_median(errors, count) : INFINITY;
 }
 
 static bool has_shifted_rows(sample *self) {
     const double unshifted = error_at_shift(self, 0);
-    for (int shift = -MAX_SHIFT; shift <= MAX_SHIFT && !lc_is_within_floor(self->errors); shift++) {
+    for (int shift = -LC_MAX_ROW_SHIFT;
+         shift <= LC_MAX_ROW_SHIFT && !lc_is_within_floor(self->errors); shift++) {
         const double error = error_at_shift(self, shift);
         if (error <= self->errors->floor.typical && 4 * error < unshifted)
             return lc_add_cause(
@@ -207,7 +207,7 @@ static bool has_broken_row(sample *self) {
         if (row->non_finite[role])
             return lc_add_cause(
                 self->walk->result,
-                LC_CAUSE(row->group == LC_IMAGE_ROWS ? "nan-image-row" : "nan-text-row", (double)i),
+                LC_CAUSE(row->kind == LC_IMAGE_ROW ? "nan-image-row" : "nan-text-row", (double)i),
                 "row %" PRId64 " of the %s has %d values that are not finite", i,
                 lc_role_name(role), row->non_finite[role]);
     }

@@ -1,6 +1,8 @@
-/* The last stage. Whatever `compare` fails at its default gate fails here too. */
+/* The last stage. Whatever `compare` fails with the same flags fails here too. Unless the user has
+ * given a gate, so do rows that are over their floor. */
 #include "host/diagnose/floors.h"
 #include "host/diagnose/logit_causes.h"
+#include "host/diagnose/logit_rows.h"
 #include "host/diagnose/row_patterns.h"
 
 #include <inttypes.h>
@@ -43,80 +45,60 @@ static void check_vocabulary(const lc_walk *walk, const lc_case *compared) {
                      golden - port, lost);
 }
 
-static void add_comparison(const lc_walk *walk, bool has_floor) {
+static void report_match(lc_walk *walk, bool has_floor) {
     lc_diagnosis *result = walk->result;
-    const lc_comparison *comparison = result->logits;
-    const size_t end = walk->first_compared_case + lc_compared_case_count(walk);
-    /* The last record answers for all that are left, so that none can go unjudged. */
-    const bool is_last = result->case_index + 1 == result->case_count;
-    double max_kl = 0;
-    for (size_t i = walk->first_compared_case;
-         comparison && i < comparison->case_count && (i < end || is_last); i++) {
-        const lc_case *compared = &comparison->cases[i];
-        if (!result->cause_count)
-            check_vocabulary(walk, compared);
-        if (compared->failures.count && !compared->is_inconclusive)
-            lc_blame_stage(result, "logits", "%s", compared->failures.items[0]);
-        max_kl = fmax(max_kl, compared->max_kl.value);
+    const lc_case *compared = lc_compared_case(walk);
+    /* A port's top tokens can prove it wrong, but never right. */
+    if (!compared || !compared->passed) {
+        lc_add_message(has_floor ? &result->matched : &result->untested,
+                       has_floor ? "logits: within their floor" : "logits");
+        return;
     }
+    walk->compared_stages++;
+    lc_add_message(&result->matched, "logits: %s; the largest %s is %.2g",
+                   has_floor                          ? "within their floor"
+                   : result->logits->gates.is_default ? "under the default gate"
+                                                      : "under the gates",
+                   compared->is_lower_bound ? "lower bound on the KL" : "KL",
+                   compared->max_kl.value);
+}
+
+static lc_status judge_logits(lc_walk *walk, const lc_logit_rows *rows, lc_error *error) {
+    lc_diagnosis *result = walk->result;
+    const lc_case *compared = lc_compared_case(walk);
+    const bool fails_gates = compared && compared->failures.count;
+    const bool has_floor =
+        rows->shared_count && !(walk->has_given_gates && compared && !fails_gates);
+    if (has_floor && !lc_is_within_floor(&rows->errors))
+        lc_blame_step(walk, "logits", &rows->errors);
+    if (has_floor)
+        LC_TRY(lc_explain_logits(walk, &rows->errors, error));
+    if (compared && !result->cause_count)
+        check_vocabulary(walk, compared);
+    if (fails_gates)
+        lc_blame_stage(result, "logits", "%s", compared->failures.items[0]);
     if (result->cause_count)
         lc_blame_stage(result, "logits",
                        "most rows are within the noise, but one cause explains what is left");
-    if (result->stage)
-        return;
-    if (!comparison || comparison->is_lower_bound)
-        lc_add_message(has_floor ? &result->matched : &result->untested,
-                       has_floor ? "logits: within their floor" : "logits");
-    else
-        lc_add_message(&result->matched, "logits: %s; the largest KL is %.2g",
-                       has_floor ? "within their floor" : "under the default gate", max_kl);
-}
-
-static lc_status compare_rows(lc_walk *walk, lc_row_errors *errors, lc_error *error) {
-    const bool was_blamed = walk->result->stage;
-    LC_TRY(lc_measure_step(walk, "logits", errors, error));
-    if (was_blamed)
+    if (!result->stage)
+        report_match(walk, has_floor);
+    if (!result->stage || result->cause_count)
         return LC_OK;
-    if (!lc_is_within_floor(errors))
-        lc_blame_step(walk, "logits", errors);
-    return lc_explain_logits(walk, errors, error);
+    if (walk->alignment->lacks_rows)
+        lc_add_message(&result->candidates, "a dump that keeps only some rows, such as the last");
+    list_candidates(walk);
+    return LC_OK;
 }
 
 lc_status lc_diagnose_logits(lc_walk *walk, lc_error *error) {
-    lc_diagnosis *result = walk->result;
-    const lc_tensor *golden = walk->logits[LC_GOLDEN], *port = walk->logits[LC_PORT];
-    const bool was_blamed = result->stage;
-    if (!golden || !port) {
-        /* A port's top tokens can prove it wrong, but never right. */
-        if (was_blamed)
-            lc_add_message(&result->untested, "logits");
-        else
-            add_comparison(walk, false);
-        if (!was_blamed && result->stage && !result->cause_count)
-            list_candidates(walk);
-        return LC_OK;
-    }
-    /* Extra rows at the end of one prompt are let through, but may hide a shift. */
-    const bool has_extra_rows = lc_row_count(port) > lc_row_count(golden) &&
-                                lc_row_count(golden) > 1 && walk->prompt.batch == 1 &&
-                                golden->shape.rank == 2;
-    lc_row_errors errors = {.tensors = {golden, port}, .is_logits = true};
-    lc_status status = LC_OK;
-    const bool has_floor =
-        walk->rows_align && (lc_row_count(golden) == lc_row_count(port) || has_extra_rows);
-    if (has_floor)
-        status = compare_rows(walk, &errors, error);
-    else if (!was_blamed)
-        lc_add_message(&result->warnings, "the two sides' rows are laid out differently, so the "
-                                          "logits were judged by their KL alone");
-    free(errors.rows);
-    walk->compared_stages += result->logits != NULL;
-    if (status == LC_OK && !was_blamed)
-        add_comparison(walk, has_floor);
-    if (was_blamed || !result->stage || result->cause_count)
-        return status;
-    if (walk->rows_align && lc_row_count(port) < lc_row_count(golden))
-        lc_add_message(&result->candidates, "a dump that keeps only some rows, such as the last");
-    list_candidates(walk);
+    lc_logit_rows rows = {0};
+    lc_status status = lc_measure_logit_rows(walk, &rows, error);
+    if (status == LC_OK && rows.shared_count)
+        lc_add_step(walk, "logits", lc_step_of(&rows.errors));
+    if (status == LC_OK && !walk->result->stage)
+        status = judge_logits(walk, &rows, error);
+    else if (!rows.shared_count)
+        lc_add_message(&walk->result->untested, "logits");
+    lc_free_logit_rows(&rows);
     return status;
 }

@@ -73,8 +73,8 @@ static void choose_rows(fit *self) {
     const double noise = 0.6 * lc_unit_noise(self->input->precision);
     for (int64_t row = 0; row < self->output->count && self->count < MAX_ROWS; row++) {
         const lc_row_error *input = &self->input->rows[row];
-        const lc_row_group group = self->output->rows[row].group;
-        if (group != LC_IMAGE_ROWS && group != LC_PADDING_ROWS && input->error <= noise &&
+        const lc_row_kind group = self->output->rows[row].kind;
+        if (group != LC_IMAGE_ROW && group != LC_PADDING_ROW && input->error <= noise &&
             input->golden_squares > 0)
             self->rows[self->count++] = row;
     }

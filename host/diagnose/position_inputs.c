@@ -5,13 +5,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static bool has_padding(const lc_walk *walk) {
-    for (int64_t i = 0; walk->prompt.attention_mask && i < walk->mask_count; i++)
-        if (!walk->prompt.attention_mask[i])
-            return true;
-    return !walk->rows_align;
-}
-
 static void compare_values(const lc_walk *walk, lc_name name, const double *golden,
                            const double *port, int64_t count) {
     int64_t at = 0;
@@ -20,7 +13,7 @@ static void compare_values(const lc_walk *walk, lc_name name, const double *gold
     if (at == count)
         return;
     lc_diagnosis *result = walk->result;
-    if (name == LC_NAME_ROPE_DELTA && has_padding(walk)) {
+    if (name == LC_NAME_ROPE_DELTA && walk->alignment->has_padding) {
         lc_add_message(&result->warnings,
                        "rope_delta differs, which is right only if one side counts its padding");
         return;

@@ -120,7 +120,8 @@ static bool loses_delta(const id_pair *pair) {
                         "from token %" PRId64
                         "%s the port uses the token's index, which drops the delta of %g",
                         first,
-                        index == pair->walk->prefill_rows ? ", the first decoded one," : " on",
+                        index == pair->walk->alignment->prefill_rows ? ", the first decoded one,"
+                                                                     : " on",
                         -shift);
 }
 
@@ -141,8 +142,9 @@ static bool has_other_time_step(const id_pair *pair) {
 
 /* Where both would fit, the first decoded row tells a lost delta from a wrong start. */
 static bool starts_at_decoding(const id_pair *pair) {
-    return pair->walk->prefill_rows &&
-           pair->first % pair->prompt.length == pair->walk->prefill_rows && loses_delta(pair);
+    return pair->walk->alignment->prefill_rows &&
+           pair->first % pair->prompt.length == pair->walk->alignment->prefill_rows &&
+           loses_delta(pair);
 }
 
 static bool (*const detectors[])(const id_pair *pair) = {
@@ -232,7 +234,7 @@ lc_status lc_diagnose_positions(lc_walk *walk, lc_error *error) {
     const lc_tensor *golden = lc_record_named(walk->sides[LC_GOLDEN], LC_NAME_POSITION_IDS);
     const lc_tensor *port = lc_record_named(walk->sides[LC_PORT], LC_NAME_POSITION_IDS);
     id_pair pair = {.walk = walk, .prompt = walk->prompt};
-    if (!pair.prompt.length && golden) {
+    if (!pair.prompt.tokens && golden) {
         const lc_shape *shape = &golden->shape;
         const bool has_axes =
             shape->rank > 1 && (shape->sizes[0] == 3 || shape->sizes[shape->rank - 1] == 3);
@@ -243,7 +245,7 @@ lc_status lc_diagnose_positions(lc_walk *walk, lc_error *error) {
             lc_shape_count(shape) / (has_axes ? 3 : 1) / lc_max(pair.prompt.batch, 1);
     }
     pair.count = pair.prompt.batch * pair.prompt.length;
-    if (pair.count != walk->mask_count)
+    if (pair.count != walk->prompt.length)
         pair.prompt.attention_mask = NULL;
     if (!pair.count) {
         lc_add_message(&walk->result->untested, "positions");

@@ -30,6 +30,12 @@ void lc_clear_findings(lc_diagnosis *result) {
     free(result->steps);
     result->steps = NULL;
     result->step_count = 0;
+    for (size_t i = 0; i < result->pairing_count; i++)
+        for (int role = 0; role < LC_ROLE_COUNT; role++)
+            free(result->pairings[i].names[role]);
+    free(result->pairings);
+    result->pairings = NULL;
+    result->pairing_count = 0;
     lc_messages_free(&result->matched);
 }
 
@@ -55,6 +61,10 @@ bool lc_diagnosis_passed(const lc_diagnosis *result) {
 
 const char *lc_diagnosis_stage(const lc_diagnosis *result) {
     return result ? result->stage : NULL;
+}
+
+const lc_comparison *lc_diagnosis_logits(const lc_diagnosis *result) {
+    return result ? result->logits : NULL;
 }
 
 const char *lc_diagnosis_cause(const lc_diagnosis *result, size_t index) {

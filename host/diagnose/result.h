@@ -24,6 +24,15 @@ typedef struct lc_step {
     double worst, worst_floor; /* of the worst row */
 } lc_step;
 
+/* Which of the port's activations was held against one of the golden's. */
+typedef struct lc_pairing_note {
+    char *names[LC_ROLE_COUNT];
+    const char *by;     /* "name", "rule", "value" or "position" */
+    const char *layout; /* such as "transposed"; may be NULL */
+    bool has_residual;  /* the port has added it */
+    bool is_excused;    /* it differs, but later steps show that to be no fault */
+} lc_pairing_note;
+
 struct lc_diagnosis {
     bool passed;
     char *labels[LC_ROLE_COUNT];
@@ -42,6 +51,8 @@ struct lc_diagnosis {
     lc_messages warnings;
     lc_step *steps; /* in execution order, also past the failing one */
     size_t step_count;
+    lc_pairing_note *pairings;
+    size_t pairing_count;
     lc_comparison *logits; /* NULL unless both sides have comparable logits */
     bool is_out_of_memory;
 };

@@ -9,11 +9,6 @@ double lc_unit_noise(lc_dtype precision) {
     return fmax(ldexp(1, -1 - lc_dtype_mantissa_bits(precision)), LC_FLOAT32_NOISE);
 }
 
-double lc_median(double *values, int64_t count) {
-    lc_sort_doubles(values, count);
-    return count ? values[count / 2] : 0;
-}
-
 lc_status lc_read_row(const lc_tensor *tensor, int64_t row, int64_t columns, float *values,
                       lc_error *error) {
     return lc_source_read_floats(&tensor->source, row * lc_row_width(tensor), columns, values,
@@ -74,18 +69,6 @@ static void sum_row(const float *golden, const float *port, int64_t count, bool 
     row->bits[LC_PORT] = port_bits;
 }
 
-static lc_row_group group_of(const lc_walk *walk, int64_t rows, int64_t row) {
-    const lc_prompt *prompt = &walk->prompt;
-    const bool has_tokens = rows == lc_walk_token_count(walk);
-    if (rows == walk->mask_count && prompt->attention_mask && !prompt->attention_mask[row])
-        return LC_PADDING_ROWS;
-    if (has_tokens && lc_is_placeholder(walk, prompt->tokens[row]))
-        return LC_IMAGE_ROWS;
-    return has_tokens && walk->prefill_rows && row % prompt->length >= walk->prefill_rows
-               ? LC_DECODED_ROWS
-               : LC_TEXT_ROWS;
-}
-
 static lc_status sum_rows(const lc_walk *walk, lc_row_errors *errors, lc_error *error) {
     const int64_t columns = errors->columns;
     lc_first_failure failure = {0};
@@ -97,8 +80,8 @@ static lc_status sum_rows(const lc_walk *walk, lc_row_errors *errors, lc_error *
         for (int64_t i = 0; i < errors->count; i++) {
             lc_row_error *row = &errors->rows[i];
             lc_error cause;
-            row->group = group_of(walk, errors->count, i);
-            if (row->group == LC_PADDING_ROWS || lc_has_failed(&failure))
+            row->kind = errors->kinds[i] == LC_MARKER_ROW ? LC_TEXT_ROW : errors->kinds[i];
+            if (row->kind == LC_PADDING_ROW || lc_has_failed(&failure))
                 continue;
             lc_status status = values ? LC_OK : lc_out_of_memory(&cause);
             for (int role = 0; role < LC_ROLE_COUNT && status == LC_OK; role++)
@@ -137,9 +120,9 @@ static lc_dtype real_precision(const lc_walk *walk, const lc_row_errors *errors,
 static void relate_errors(lc_row_errors *errors, double *scratch) {
     int64_t count = 0;
     for (int64_t i = 0; i < errors->count; i++)
-        if (errors->rows[i].group != LC_PADDING_ROWS)
+        if (errors->rows[i].kind != LC_PADDING_ROW)
             scratch[count++] = errors->rows[i].golden_squares;
-    const double least = 0.01 * lc_median(scratch, count);
+    const double least = 0.01 * lc_upper_median(scratch, count);
     for (lc_row_error *row = errors->rows; row < errors->rows + errors->count; row++) {
         row->error =
             row->diff_squares == 0 ? 0 : sqrt(row->diff_squares / fmax(row->golden_squares, least));
@@ -152,33 +135,14 @@ static void relate_errors(lc_row_errors *errors, double *scratch) {
 /* The largest median among the groups, so that a long prompt cannot hide its image. */
 static double typical_error(const lc_row_errors *errors, double *scratch) {
     double typical = 0;
-    for (int group = 0; group <= LC_PADDING_ROWS; group++) {
+    for (int group = 0; group <= LC_PADDING_ROW; group++) {
         int64_t count = 0;
-        const bool takes_all = group == LC_PADDING_ROWS;
+        const bool takes_all = group == LC_PADDING_ROW;
         for (const lc_row_error *row = errors->rows; row < errors->rows + errors->count; row++)
-            if (takes_all ? row->group != LC_PADDING_ROWS : (int)row->group == group)
+            if (takes_all ? row->kind != LC_PADDING_ROW : (int)row->kind == group)
                 scratch[count++] = row->error;
         if (takes_all || count >= MIN_GROUP_ROWS)
-            typical = fmax(typical, lc_median(scratch, count));
-    }
-    return typical;
-}
-
-/* A fault in padding or batching may hit one prompt only, which the others must not hide. */
-static double typical_error_of_prompts(const lc_walk *walk, const lc_row_errors *errors,
-                                       double *scratch) {
-    const lc_shape *shape = &errors->tensors[LC_GOLDEN]->shape;
-    const int64_t length = errors->count == lc_walk_token_count(walk) ? walk->prompt.length
-                           : errors->is_logits && shape->rank == 3    ? shape->sizes[1]
-                                                                      : errors->count;
-    double typical = 0;
-    for (int64_t begin = 0; length < errors->count && begin < errors->count; begin += length) {
-        int64_t count = 0;
-        for (int64_t i = begin; i < begin + length; i++)
-            if (errors->rows[i].group != LC_PADDING_ROWS)
-                scratch[count++] = errors->rows[i].error;
-        if (count >= MIN_GROUP_ROWS)
-            typical = fmax(typical, lc_median(scratch, count));
+            typical = fmax(typical, lc_upper_median(scratch, count));
     }
     return typical;
 }
@@ -195,8 +159,7 @@ lc_status lc_measure_row_errors(const lc_walk *walk, lc_row_errors *errors, lc_e
     if (!scratch)
         return lc_out_of_memory(error);
     relate_errors(errors, scratch);
-    errors->level.typical =
-        fmax(typical_error(errors, scratch), typical_error_of_prompts(walk, errors, scratch));
+    errors->level.typical = typical_error(errors, scratch);
     free(scratch);
     const lc_dtype a = real_precision(walk, errors, LC_GOLDEN),
                    b = real_precision(walk, errors, LC_PORT);

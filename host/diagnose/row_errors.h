@@ -2,17 +2,11 @@
 #ifndef LC_HOST_DIAGNOSE_ROW_ERRORS_H
 #define LC_HOST_DIAGNOSE_ROW_ERRORS_H
 
+#include "host/case/activations.h"
 #include "host/diagnose/walk.h"
 
 /* What the long sums of a float32 model lose, as a relative error. */
 #define LC_FLOAT32_NOISE 5e-6
-
-typedef enum lc_row_group {
-    LC_TEXT_ROWS, /* and all rows of a tensor that has no row for each token */
-    LC_IMAGE_ROWS,
-    LC_DECODED_ROWS,
-    LC_PADDING_ROWS
-} lc_row_group;
 
 typedef struct lc_row_error {
     /* Over the columns that are finite on both sides; for logits, about their means. */
@@ -21,13 +15,14 @@ typedef struct lc_row_error {
     float largest;      /* the golden's largest magnitude */
     int32_t non_finite[LC_ROLE_COUNT];
     uint32_t bits[LC_ROLE_COUNT];
-    lc_row_group group;
-    double error; /* infinite where only one side is finite, or either is NaN */
+    lc_row_kind kind; /* markers count as text */
+    double error;     /* infinite where only one side is finite, or either is NaN */
 } lc_row_error;
 
 typedef struct lc_row_errors {
     const lc_tensor *tensors[LC_ROLE_COUNT];
-    bool is_logits; /* rows may differ by a constant, and in their padded width */
+    const lc_row_kind *kinds; /* for each of the golden's rows */
+    bool is_logits;           /* rows may differ by a constant, and in their padded width */
     int64_t count, columns;
     lc_row_error *rows; /* for free() */
 
@@ -35,26 +30,15 @@ typedef struct lc_row_errors {
     lc_error_level level, floor;
 } lc_row_errors;
 
-static inline int64_t lc_row_width(const lc_tensor *tensor) {
-    return tensor->shape.rank ? tensor->shape.sizes[tensor->shape.rank - 1] : 1;
-}
-
-static inline int64_t lc_row_count(const lc_tensor *tensor) {
-    return lc_shape_count(&tensor->shape) / lc_row_width(tensor);
-}
-
 /* Half a step of the type, and at least LC_FLOAT32_NOISE. */
 double lc_unit_noise(lc_dtype precision);
 
-/* `errors` has its tensors and is_logits; the port holds at least the golden's rows. Fills all else
- * but the floor. */
+/* `errors` has its tensors, kinds and is_logits; the port holds at least the golden's rows. Fills
+ * all else but the floor. */
 lc_status lc_measure_row_errors(const lc_walk *walk, lc_row_errors *errors, lc_error *error);
 
 /* Reads `columns` values. */
 lc_status lc_read_row(const lc_tensor *tensor, int64_t row, int64_t columns, float *values,
                       lc_error *error);
-
-/* Reorders `values`. 0 when there are none. */
-double lc_median(double *values, int64_t count);
 
 #endif

@@ -10,14 +10,14 @@ static double share_hit_between(const lc_row_errors *errors, int group, int64_t 
     double rows = 0, hit = 0;
     for (const lc_row_error *row = errors->rows + begin; row < errors->rows + end; row++) {
         const bool counts =
-            group == ANY_GROUP ? row->group != LC_PADDING_ROWS : (int)row->group == group;
+            group == ANY_GROUP ? row->kind != LC_PADDING_ROW : (int)row->kind == group;
         rows += counts;
         hit += counts && row->error > errors->floor.typical;
     }
     return rows ? hit / rows : NAN;
 }
 
-double lc_share_hit(const lc_row_errors *errors, lc_row_group group) {
+double lc_share_hit(const lc_row_errors *errors, lc_row_kind group) {
     return share_hit_between(errors, (int)group, 0, errors->count);
 }
 
@@ -31,12 +31,12 @@ static double mean_error(const lc_row_errors *errors, int64_t begin, int64_t end
 /* Gives the words, and sets *id where the pattern has one. */
 static const char *describe_rows(const lc_row_errors *errors, const char **id) {
     int64_t first_image = 0;
-    while (first_image < errors->count && errors->rows[first_image].group != LC_IMAGE_ROWS)
+    while (first_image < errors->count && errors->rows[first_image].kind != LC_IMAGE_ROW)
         first_image++;
-    const double text = lc_share_hit(errors, LC_TEXT_ROWS),
-                 image = lc_share_hit(errors, LC_IMAGE_ROWS);
+    const double text = lc_share_hit(errors, LC_TEXT_ROW),
+                 image = lc_share_hit(errors, LC_IMAGE_ROW);
     const int64_t quarter = errors->count / 4;
-    if (lc_share_hit(errors, LC_DECODED_ROWS) > 0.5 && text < 0.1 && !(image >= 0.1))
+    if (lc_share_hit(errors, LC_DECODED_ROW) > 0.5 && text < 0.1 && !(image >= 0.1))
         return *id = "starts-at-decode", "it starts at the first decoded row";
     if (image > 0.5 && text < 0.1)
         return *id = "image-rows-only", "it hits the image rows only";

@@ -8,6 +8,6 @@
 void lc_blame_step(lc_walk *walk, const char *name, const lc_row_errors *errors);
 
 /* The share of a group's rows that are over the floor; NaN for an empty group. */
-double lc_share_hit(const lc_row_errors *errors, lc_row_group group);
+double lc_share_hit(const lc_row_errors *errors, lc_row_kind group);
 
 #endif

@@ -1,36 +1,27 @@
-/* Aligns the two prompts and names the edit between them. */
-#include "host/case/dump_prompt.h"
+/* Names the edit between the two prompts. */
 #include "host/diagnose/walk.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Without its padding. */
-typedef struct token_list {
-    int64_t *ids;
-    int64_t count;
-} token_list;
-
 typedef struct token_pair {
-    lc_walk *walk;
-    token_list golden, port;
-    const lc_prompt *prompts;
+    const lc_walk *walk;
+    lc_token_list golden, port;
 } token_pair;
 
-static bool follows_first(token_list longer, token_list shorter) {
+static bool follows_first(lc_token_list longer, lc_token_list shorter) {
     return longer.count == shorter.count + 1 &&
            memcmp(longer.ids + 1, shorter.ids, (size_t)shorter.count * sizeof *shorter.ids) == 0;
 }
 
 static bool is_marker(const lc_walk *walk, int64_t token) {
-    return token == walk->model.preset.vision_ids[LC_VISION_START] ||
-           token == walk->model.preset.vision_ids[LC_VISION_END];
+    return lc_kind_of_token(&walk->alignment->vision, token) == LC_MARKER_ROW;
 }
 
 static bool has_bos_edit(const token_pair *pair) {
     lc_diagnosis *result = pair->walk->result;
     const bool port_is_longer = follows_first(pair->port, pair->golden);
-    const token_list longer = port_is_longer ? pair->port : pair->golden;
+    const lc_token_list longer = port_is_longer ? pair->port : pair->golden;
     if ((!port_is_longer && !follows_first(pair->golden, pair->port)) ||
         is_marker(pair->walk, longer.ids[0]) || lc_is_placeholder(pair->walk, longer.ids[0]))
         return false;
@@ -45,19 +36,19 @@ static bool has_bos_edit(const token_pair *pair) {
                         port_is_longer ? "port" : "golden", longer.ids[0]);
 }
 
-static bool repeats_placeholder(const lc_walk *walk, token_list list, int64_t at) {
+static bool repeats_placeholder(const lc_walk *walk, lc_token_list list, int64_t at) {
     return at > 0 && list.ids[at] == list.ids[at - 1] && lc_is_placeholder(walk, list.ids[at]);
 }
 
-static bool is_marker_at(const lc_walk *walk, token_list list, int64_t at) {
+static bool is_marker_at(const lc_walk *walk, lc_token_list list, int64_t at) {
     return is_marker(walk, list.ids[at]);
 }
 
 /* Whether the lists are equal without the tokens that `is_skipped` picks, which it counts. */
 static bool equal_without(const token_pair *pair,
-                          bool (*is_skipped)(const lc_walk *, token_list, int64_t),
+                          bool (*is_skipped)(const lc_walk *, lc_token_list, int64_t),
                           int64_t skipped[LC_ROLE_COUNT]) {
-    const token_list lists[] = {pair->golden, pair->port};
+    const lc_token_list lists[] = {pair->golden, pair->port};
     int64_t at[LC_ROLE_COUNT] = {0};
     for (;; at[LC_GOLDEN]++, at[LC_PORT]++) {
         for (int role = 0; role < LC_ROLE_COUNT; role++)
@@ -72,7 +63,7 @@ static bool equal_without(const token_pair *pair,
 }
 
 static void blame_grids(const token_pair *pair) {
-    const lc_prompt *golden = &pair->prompts[LC_GOLDEN], *port = &pair->prompts[LC_PORT];
+    const lc_prompt *golden = &pair->walk->prompt, *port = pair->walk->port_grids;
     for (size_t i = 0; i < golden->image_count && i < port->image_count; i++) {
         const lc_grid a = golden->image_grids[i], b = port->image_grids[i];
         if (a.h != b.h || a.w != b.w) {
@@ -116,7 +107,7 @@ static bool (*const detectors[])(const token_pair *pair) = {
 
 static void compare_lists(const token_pair *pair) {
     lc_diagnosis *result = pair->walk->result;
-    const token_list golden = pair->golden, port = pair->port;
+    const lc_token_list golden = pair->golden, port = pair->port;
     const int64_t shorter = lc_min(golden.count, port.count);
     int64_t head = 0, tail = 0;
     while (head < shorter && golden.ids[head] == port.ids[head])
@@ -141,66 +132,21 @@ static void compare_lists(const token_pair *pair) {
                    head == shorter
                        ? "one prompt is cut short, or only one has the generation prompt"
                        : "another chat template, tokenizer or timestamp text");
-    if (pair->walk->prefill_rows && head >= pair->walk->prefill_rows)
+    if (head == port.count)
+        lc_add_message(&result->candidates,
+                       "a port that is meant to stop there: --token-size %" PRId64 " says so",
+                       pair->walk->alignment->reached_rows);
+    const int64_t prefill_rows = pair->walk->alignment->prefill_rows;
+    if (prefill_rows && head >= prefill_rows && head < shorter)
         lc_add_message(&result->candidates,
                        "each side decoded its own tokens: feed the port the golden's");
     result->next_dump = "the formatted prompt as text, on both sides";
 }
 
-static token_list without_padding(const lc_prompt *prompt) {
-    token_list list = {lc_allocate(prompt->batch * prompt->length, sizeof(int64_t)), 0};
-    for (int64_t i = 0; list.ids && i < prompt->batch * prompt->length; i++)
-        if (!prompt->attention_mask || prompt->attention_mask[i])
-            list.ids[list.count++] = prompt->tokens[i];
-    return list;
-}
-
-static void warn_of_other_mask(const lc_walk *walk, const int64_t *port_mask) {
-    const int64_t *mask = walk->prompt.attention_mask;
-    for (int64_t i = 0; port_mask && i < lc_walk_token_count(walk); i++) {
-        if ((!mask || mask[i]) != (port_mask[i] != 0)) {
-            lc_add_message(
-                &walk->result->warnings,
-                "the attention masks differ from token %" PRId64 " on; the golden's was used", i);
-            return;
-        }
-    }
-}
-
-static lc_status compare_prompts(lc_walk *walk, const lc_prompt prompts[LC_ROLE_COUNT],
-                                 lc_error *error) {
-    const int64_t count = lc_walk_token_count(walk);
-    lc_prompt port = prompts[LC_PORT];
-    walk->rows_align = count == port.batch * port.length;
-    for (int64_t i = 0; i < count && walk->rows_align; i++)
-        walk->rows_align = port.tokens[i] == walk->prompt.tokens[i] ||
-                           (walk->prompt.attention_mask && !walk->prompt.attention_mask[i]);
-    if (walk->rows_align) {
-        warn_of_other_mask(walk, port.attention_mask);
-        port.attention_mask = walk->prompt.attention_mask;
-    }
-    const token_pair pair = {walk, without_padding(&prompts[LC_GOLDEN]), without_padding(&port),
-                             prompts};
-    const bool has_memory = pair.golden.ids && pair.port.ids;
-    if (has_memory)
-        compare_lists(&pair);
-    free(pair.golden.ids);
-    free(pair.port.ids);
-    return has_memory ? LC_OK : lc_out_of_memory(error);
-}
-
-lc_status lc_diagnose_tokens(lc_walk *walk, lc_error *error) {
-    const lc_tensor *port_tokens = lc_record_tokens(walk->sides[LC_PORT]);
-    if (!lc_record_tokens(walk->sides[LC_GOLDEN]) || !port_tokens) {
-        lc_add_message(&walk->result->untested, "tokens");
-        return lc_align_by_masks(walk, error);
-    }
-    lc_prompt prompts[LC_ROLE_COUNT] = {walk->prompt};
-    lc_status status = lc_read_prompt(walk->sides[LC_PORT], port_tokens, &prompts[LC_PORT], error);
-    if (status == LC_OK)
-        status = compare_prompts(walk, prompts, error);
+void lc_diagnose_tokens(const lc_walk *walk) {
+    const lc_token_list *lists = walk->alignment->tokens;
+    if (lists->ids)
+        compare_lists(&(token_pair){walk, lists[LC_GOLDEN], lists[LC_PORT]});
     else
-        lc_prefix_error(error, "%s", walk->result->labels[LC_PORT]);
-    lc_free_prompt(&prompts[LC_PORT]);
-    return status;
+        lc_add_message(&walk->result->untested, "tokens");
 }

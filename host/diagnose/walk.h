@@ -3,10 +3,8 @@
 #ifndef LC_HOST_DIAGNOSE_WALK_H
 #define LC_HOST_DIAGNOSE_WALK_H
 
-#include "host/context.h"
+#include "host/case/align.h"
 #include "host/diagnose/result.h"
-#include "host/tensors/keyed.h"
-#include "preprocess/preset.h"
 
 #include <logitcheck/preprocess.h>
 
@@ -17,47 +15,43 @@ typedef struct lc_error_level {
 
 typedef struct lc_walk {
     lc_context *context;
-    const lc_diagnose_options *options;
-    const lc_record *sides[LC_ROLE_COUNT];  /* the port's under the reference's names */
-    const lc_tensor *logits[LC_ROLE_COUNT]; /* either may be NULL */
-    const lc_keyed_set *keys;               /* of both sides, without those that are ignored */
-    const lc_keyed_set *floor;              /* NULL without --noise-floor */
-    size_t first_compared_case;             /* its first among those of result->logits */
+    const lc_diagnose_options *options; /* with settled ones for `compare` */
+    bool has_given_gates;               /* which then decide on the logits alone */
+    const lc_alignment *alignment;
+    const lc_messages *stored_names; /* of the port's tensors, before --rules; NULL without */
+    const lc_alignment *floor;       /* of the golden with --noise-floor; NULL without */
+    const char *floor_label;
 
-    /* From --model, else guessed from the golden; its vision ids follow the golden's metadata. */
-    lc_model model;
-
-    lc_prompt prompt;     /* the golden's, else the port's with the golden's mask; may be empty */
-    int64_t mask_count;   /* the prompt may have a mask and no tokens */
-    bool rows_align;      /* false where the two sides are padded differently */
-    int64_t prefill_rows; /* 0 unless later rows were decoded */
+    /* The pixels, grids and position ids of this case alone: see lc_model_inputs. */
+    const lc_record *sides[LC_ROLE_COUNT];
+    lc_prompt prompt; /* may have no tokens */
+    const lc_prompt *port_grids;
+    lc_model model; /* with the case's vision ids */
 
     /* The largest errors tolerated so far. They widen the floors of all later stages. */
     lc_error_level carried;
     lc_error_level input_noise; /* the part of it that came before the model */
-    int compared_stages, unmeasured_floors;
+    int compared_stages, measured_steps, unmeasured_floors;
     lc_diagnosis *result;
 } lc_walk;
 
 static inline int64_t lc_walk_token_count(const lc_walk *walk) {
-    return walk->prompt.batch * walk->prompt.length;
+    return walk->prompt.tokens ? walk->prompt.length : 0;
 }
 
-/* A batch in one record is several cases to `compare`. */
-static inline size_t lc_compared_case_count(const lc_walk *walk) {
-    const lc_tensor *logits = walk->logits[LC_GOLDEN];
-    return logits && logits->shape.rank == 3 ? (size_t)logits->shape.sizes[0] : 1;
+/* NULL where the logits were not compared. */
+static inline const lc_case *lc_compared_case(const lc_walk *walk) {
+    return walk->result->logits ? &walk->result->logits->cases[walk->result->case_index] : NULL;
 }
 
 static inline bool lc_is_placeholder(const lc_walk *walk, int64_t token) {
-    const int64_t *ids = walk->model.preset.vision_ids;
-    return token >= 0 && (token == ids[LC_VISION_IMAGE] || token == ids[LC_VISION_VIDEO]);
+    return lc_kind_of_token(&walk->alignment->vision, token) == LC_IMAGE_ROW;
 }
 
-/* Sets rows_align. */
-lc_status lc_align_by_masks(lc_walk *walk, lc_error *error);
+/* A brief walk takes only the tokens and the logits. */
+lc_status lc_walk_stages(lc_walk *walk, bool is_brief, lc_error *error);
 
-lc_status lc_diagnose_tokens(lc_walk *walk, lc_error *error);
+void lc_diagnose_tokens(const lc_walk *walk);
 lc_status lc_diagnose_pixels(lc_walk *walk, lc_error *error);
 lc_status lc_diagnose_positions(lc_walk *walk, lc_error *error);
 lc_status lc_diagnose_position_inputs(lc_walk *walk, lc_error *error);

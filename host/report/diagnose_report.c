@@ -27,6 +27,27 @@ static void show_causes(lc_page *page, const lc_diagnosis *result) {
     }
 }
 
+/* Two tensors of one name that were read alike need no line. */
+static void show_pairings(lc_page *page, const lc_diagnosis *result) {
+    const char *label = "paired";
+    for (size_t i = 0; i < result->pairing_count; i++) {
+        const lc_pairing_note *note = &result->pairings[i];
+        if (strcmp(note->by, "name") == 0 && !note->layout && !note->has_residual &&
+            !note->is_excused)
+            continue;
+        lc_text_printf(&page->text, "%-10s", label);
+        lc_page_quote(page, note->names[LC_GOLDEN]);
+        lc_text_add(&page->text, " = ");
+        lc_page_quote(page, note->names[LC_PORT]);
+        lc_text_printf(&page->text, ", by %s%s%s%s%s", note->by, note->layout ? ", " : "",
+                       note->layout ? note->layout : "",
+                       note->has_residual ? ", residual added" : "",
+                       note->is_excused ? "; differs, but was dumped differently" : "");
+        lc_page_end_line(page);
+        label = "";
+    }
+}
+
 static lc_status render_text(const void *given, bool has_colour, char **text, lc_error *error) {
     const lc_diagnosis *result = given;
     lc_page page = {.has_colour = has_colour};
@@ -52,6 +73,7 @@ static lc_status render_text(const void *given, bool has_colour, char **text, lc
     }
     show_list(&page, "matched", &result->matched);
     show_list(&page, "untested", &result->untested);
+    show_pairings(&page, result);
     lc_page_warnings(&page, &result->warnings);
     return lc_text_finish(&page.text, text, error);
 }
@@ -89,6 +111,15 @@ static void add_step(lc_json entry, const lc_step *step) {
     lc_json_number(entry, "worst_floor", step->worst_floor);
 }
 
+static void add_pairing(lc_json entry, const lc_pairing_note *note) {
+    for (int role = 0; role < LC_ROLE_COUNT; role++)
+        lc_json_string(entry, lc_role_name(role), note->names[role]);
+    lc_json_string(entry, "by", note->by);
+    lc_json_string(entry, "layout", note->layout);
+    lc_json_bool(entry, "residual_added", note->has_residual);
+    lc_json_bool(entry, "excused", note->is_excused);
+}
+
 static lc_status render_json(const void *given, char **text, lc_error *error) {
     const lc_diagnosis *result = given;
     bool failed;
@@ -108,6 +139,9 @@ static lc_status render_json(const void *given, char **text, lc_error *error) {
     const lc_json steps = lc_json_list(root, "steps");
     for (size_t i = 0; i < result->step_count; i++)
         add_step(lc_json_object(steps, NULL), &result->steps[i]);
+    const lc_json pairings = lc_json_list(root, "pairings");
+    for (size_t i = 0; i < result->pairing_count; i++)
+        add_pairing(lc_json_object(pairings, NULL), &result->pairings[i]);
     return lc_json_finish(root, text, error);
 }
 

@@ -1,0 +1,320 @@
+/* Each round holds every free tensor of the golden against every free one of the port, and pairs
+ * the nearest first. Rounds go from the surest evidence to the weakest, so that a faulty tensor
+ * cannot take a healthy one's partner. */
+#include "host/case/pair_by_value.h"
+
+#include "core/dtype.h"
+#include "host/case/likeness.h"
+#include "host/case/matching.h"
+#include "host/case/residuals.h"
+
+#include <stdlib.h>
+
+/* The table then takes 400 MB. */
+#define MAX_TABLE_SIZE ((int64_t)1 << 26)
+
+/* What speaks against a pair by position, on the scale of one minus a cosine. The samples of
+ * unrelated tensors have cosines of up to about 0.3. */
+#define OUTSIDE_NEIGHBOURS 1.0F
+#define KIND_NOT_DUMPED 0.4F
+#define LAST_NOT_FIRST 0.1F
+
+typedef enum round_kind {
+    CLOSE,
+    CLOSE_WITH_RESIDUAL,
+    RELATED,
+    LEFT_OVER,
+    ROUND_COUNT
+} round_kind;
+
+/* One side's free tensors, as indices of its activations, with those of one shape together. */
+typedef struct free_list {
+    int64_t *indices, count;
+    lc_sample *samples;
+} free_list;
+
+typedef struct choice {
+    uint8_t arrangement, residual;
+} choice;
+
+typedef struct search {
+    lc_pairing *pairing;
+    round_kind round;
+    free_list sides[LC_ROLE_COUNT];
+    float *costs; /* [free goldens, free ports] */
+    choice *choices;
+    int64_t *partners;
+} search;
+
+/* The free tensors of one shape on each side. */
+typedef struct block {
+    int64_t begin[LC_ROLE_COUNT], end[LC_ROLE_COUNT];
+} block;
+
+static const lc_tensor *free_tensor(const search *self, int role, int64_t at) {
+    return self->pairing->sides[role].items[self->sides[role].indices[at]];
+}
+
+static int by_shape(const void *a, const void *b, void *activations) {
+    const int64_t first = *(const int64_t *)a, second = *(const int64_t *)b;
+    const lc_tensor **items = ((const lc_activations *)activations)->items;
+    const lc_shape *one = &items[first]->shape, *other = &items[second]->shape;
+    const int order = one->rank != other->rank ? one->rank - other->rank
+                                               : memcmp(one->sizes, other->sizes,
+                                                        (size_t)one->rank * sizeof *one->sizes);
+    return order ? order : (first > second) - (first < second);
+}
+
+static void list_free(search *self, int role) {
+    lc_activations *all = &self->pairing->sides[role];
+    free_list *list = &self->sides[role];
+    list->count = 0;
+    for (int64_t i = 0; i < all->count; i++)
+        if (lc_dtype_is_float(all->items[i]->source.dtype) &&
+            !(role == LC_GOLDEN ? self->pairing->pairs[i].by != LC_UNPAIRED
+                                : self->pairing->is_taken[i]))
+            list->indices[list->count++] = i;
+    qsort_r(list->indices, (size_t)list->count, sizeof *list->indices, by_shape, all);
+}
+
+static int64_t end_of_shape(const search *self, int role, int64_t begin) {
+    int64_t end = begin;
+    while (end < self->sides[role].count && lc_shapes_equal(&free_tensor(self, role, end)->shape,
+                                                            &free_tensor(self, role, begin)->shape))
+        end++;
+    return end;
+}
+
+int lc_usual_residual(const lc_pairing *pairing, int64_t index) {
+    for (const lc_pair *other = pairing->pairs;
+         other < pairing->pairs + pairing->sides[LC_GOLDEN].count; other++)
+        if (other->residual &&
+            lc_are_one_kind(other->golden->name, pairing->pairs[index].golden->name) &&
+            lc_with_residual(&pairing->sides[LC_GOLDEN], index, other->residual).first)
+            return other->residual;
+    return 0;
+}
+
+/* Holds one of the golden's against the sampled ports of a block. */
+static lc_status fill_row(search *self, const block *part, int64_t row,
+                          const lc_arrangement *arrangement, choice chosen, lc_error *error) {
+    const lc_expected expected = lc_with_residual(
+        &self->pairing->sides[LC_GOLDEN], self->sides[LC_GOLDEN].indices[row], chosen.residual);
+    if (!expected.first)
+        return LC_OK;
+    lc_view view;
+    lc_sample golden;
+    lc_view_golden(&view, NULL, expected, arrangement);
+    LC_TRY(lc_take_sample(&view, arrangement->plan, &golden, error));
+    const free_list *ports = &self->sides[LC_PORT];
+    const float limit = self->round == RELATED ? LC_RELATED_DISTANCE : LC_CLOSE_DISTANCE;
+    for (int64_t column = part->begin[LC_PORT]; column < part->end[LC_PORT]; column++) {
+        const float cost = self->round == LEFT_OVER
+                               ? lc_sample_angle(&golden, &ports->samples[column])
+                               : lc_sample_distance(&golden, &ports->samples[column], limit);
+        if (cost < self->costs[row * ports->count + column]) {
+            self->costs[row * ports->count + column] = cost;
+            self->choices[row * ports->count + column] = chosen;
+        }
+    }
+    return LC_OK;
+}
+
+static lc_status fill_block(search *self, const block *part, lc_error *error) {
+    lc_arrangements all;
+    LC_TRY(lc_list_arrangements(
+        &self->pairing->planner, free_tensor(self, LC_GOLDEN, part->begin[LC_GOLDEN]),
+        free_tensor(self, LC_PORT, part->begin[LC_PORT]), false, &all, error));
+    for (int index = 0; index < all.count; index++) {
+        const lc_arrangement *arrangement = &all.items[index];
+        for (int64_t column = part->begin[LC_PORT]; column < part->end[LC_PORT]; column++) {
+            lc_view view;
+            lc_view_port(&view, free_tensor(self, LC_PORT, column), arrangement);
+            LC_TRY(lc_take_sample(&view, arrangement->plan, &self->sides[LC_PORT].samples[column],
+                                  error));
+        }
+        for (int64_t row = part->begin[LC_GOLDEN]; row < part->end[LC_GOLDEN]; row++) {
+            const int first =
+                self->round == CLOSE ? 0
+                : self->round == CLOSE_WITH_RESIDUAL
+                    ? 1
+                    : lc_usual_residual(self->pairing, self->sides[LC_GOLDEN].indices[row]);
+            const int end = self->round == CLOSE_WITH_RESIDUAL ? LC_RESIDUAL_WAYS : first + 1;
+            for (int way = first; way < end; way++)
+                LC_TRY(fill_row(self, part, row, arrangement,
+                                (choice){(uint8_t)index, (uint8_t)way}, error));
+        }
+    }
+    return LC_OK;
+}
+
+static lc_status fill_table(search *self, lc_error *error) {
+    const int64_t rows = self->sides[LC_GOLDEN].count, columns = self->sides[LC_PORT].count;
+    for (int64_t i = 0; i < rows * columns; i++)
+        self->costs[i] = INFINITY;
+    for (block part = {0}; (part.begin[LC_GOLDEN] = part.end[LC_GOLDEN]) < rows;) {
+        part.end[LC_GOLDEN] = end_of_shape(self, LC_GOLDEN, part.begin[LC_GOLDEN]);
+        for (part.end[LC_PORT] = 0; (part.begin[LC_PORT] = part.end[LC_PORT]) < columns;) {
+            part.end[LC_PORT] = end_of_shape(self, LC_PORT, part.begin[LC_PORT]);
+            LC_TRY(fill_block(self, &part, error));
+        }
+    }
+    return LC_OK;
+}
+
+/* Names such as t0, t1 keep the order of execution, and hashes do not. The pairs so far tell. */
+static bool is_port_in_order(const lc_pairing *pairing) {
+    int64_t rising = 0, falling = 0, last = -1;
+    for (const lc_pair *pair = pairing->pairs;
+         pair < pairing->pairs + pairing->sides[LC_GOLDEN].count; pair++) {
+        if (pair->by == LC_UNPAIRED)
+            continue;
+        *(pair->port_index > last ? &rising : &falling) += 1;
+        last = pair->port_index;
+    }
+    return pairing->sides[LC_PORT].has_order || (rising >= 3 && rising > 9 * falling);
+}
+
+/* A port that dumps a module does so in every layer, and between the same neighbours. */
+static void weigh_neighbours(search *self) {
+    const lc_pairing *pairing = self->pairing;
+    const int64_t count = pairing->sides[LC_GOLDEN].count, columns = self->sides[LC_PORT].count;
+    const bool is_in_order = is_port_in_order(pairing);
+    for (int64_t row = 0; row < self->sides[LC_GOLDEN].count; row++) {
+        const int64_t index = self->sides[LC_GOLDEN].indices[row];
+        int64_t before = -1, after = INT64_MAX;
+        bool is_kind_dumped = false;
+        for (int64_t i = 0; i < count; i++) {
+            const lc_pair *pair = &pairing->pairs[i];
+            if (pair->by == LC_UNPAIRED)
+                continue;
+            before = i < index ? pair->port_index : before;
+            after = i > index && after == INT64_MAX ? pair->port_index : after;
+            is_kind_dumped = is_kind_dumped || lc_are_one_kind(pair->golden->name,
+                                                               pairing->pairs[index].golden->name);
+        }
+        const float own =
+            (is_kind_dumped ? 0 : KIND_NOT_DUMPED) + LAST_NOT_FIRST * (float)index / (float)count;
+        for (int64_t column = 0; column < columns; column++) {
+            const int64_t port = self->sides[LC_PORT].indices[column];
+            const bool is_outside = is_in_order && (port < before || port > after);
+            self->costs[row * columns + column] += own + (is_outside ? OUTSIDE_NEIGHBOURS : 0);
+        }
+    }
+}
+
+/* The residual stream changes little from layer to layer, so being near one of its tensors proves
+ * nothing if another is about as near. Equal distances come from one tensor under two names. */
+static bool is_ambiguous(const search *self, int64_t row, int64_t column) {
+    const int64_t columns = self->sides[LC_PORT].count;
+    const float own = self->costs[row * columns + column];
+    for (int64_t other = 0; other < self->sides[LC_GOLDEN].count; other++)
+        if (self->costs[other * columns + column] != own &&
+            self->costs[other * columns + column] < 2 * own)
+            return true;
+    return false;
+}
+
+lc_status lc_pair_distance(const lc_pair *pair, lc_expected expected, float *distance,
+                           lc_error *error) {
+    lc_view views[LC_ROLE_COUNT];
+    lc_sample samples[LC_ROLE_COUNT];
+    lc_view_golden(&views[LC_GOLDEN], NULL, expected, &pair->arrangement);
+    lc_view_port(&views[LC_PORT], pair->port, &pair->arrangement);
+    for (int role = 0; role < LC_ROLE_COUNT; role++)
+        LC_TRY(lc_take_sample(&views[role], pair->arrangement.plan, &samples[role], error));
+    *distance = lc_sample_distance(&samples[LC_GOLDEN], &samples[LC_PORT], INFINITY);
+    return LC_OK;
+}
+
+lc_status lc_has_residual(const lc_pairing *pairing, const lc_pair *pair, int way, bool *has,
+                          lc_error *error) {
+    const lc_expected sum =
+        lc_with_residual(&pairing->sides[LC_GOLDEN], pair - pairing->pairs, way);
+    float distance = INFINITY, from_stream = INFINITY;
+    if (sum.first)
+        LC_TRY(lc_pair_distance(pair, sum, &distance, error));
+    if (sum.second && distance < LC_CLOSE_DISTANCE)
+        LC_TRY(lc_pair_distance(pair, (lc_expected){.first = sum.first}, &from_stream, error));
+    *has = distance < LC_CLOSE_DISTANCE && 2 * distance < from_stream;
+    return LC_OK;
+}
+
+static lc_status take_partner(search *self, int64_t row, int64_t column, lc_error *error) {
+    lc_pairing *pairing = self->pairing;
+    const int64_t index = self->sides[LC_GOLDEN].indices[row];
+    const choice chosen = self->choices[row * self->sides[LC_PORT].count + column];
+    lc_pair *pair = &pairing->pairs[index];
+    const lc_pair unpaired = *pair;
+    lc_arrangements all;
+    LC_TRY(lc_list_arrangements(&pairing->planner, pair->golden, free_tensor(self, LC_PORT, column),
+                                false, &all, error));
+    const bool is_sure =
+        self->round < RELATED || (self->round == RELATED && !is_ambiguous(self, row, column));
+    *pair = (lc_pair){pair->golden,
+                      free_tensor(self, LC_PORT, column),
+                      self->sides[LC_PORT].indices[column],
+                      is_sure ? LC_BY_VALUE : LC_BY_POSITION,
+                      all.items[chosen.arrangement],
+                      chosen.residual,
+                      lc_with_residual(&pairing->sides[LC_GOLDEN], index, chosen.residual)};
+    bool holds = is_sure || self->round == LEFT_OVER;
+    if (self->round == CLOSE_WITH_RESIDUAL)
+        LC_TRY(lc_has_residual(pairing, pair, chosen.residual, &holds, error));
+    pairing->is_taken[pair->port_index] = holds;
+    *pair = holds ? *pair : unpaired;
+    return LC_OK;
+}
+
+static lc_status run_rounds(search *self, lc_error *error) {
+    static const float limits[ROUND_COUNT] = {LC_CLOSE_DISTANCE, LC_CLOSE_DISTANCE,
+                                              LC_RELATED_DISTANCE, INFINITY};
+    for (; self->round < ROUND_COUNT && self->sides[LC_GOLDEN].count && self->sides[LC_PORT].count;
+         self->round++) {
+        LC_TRY(fill_table(self, error));
+        if (self->round == LEFT_OVER)
+            weigh_neighbours(self);
+        LC_TRY(lc_match_cheapest(self->costs, self->sides[LC_GOLDEN].count,
+                                 self->sides[LC_PORT].count, limits[self->round], self->partners,
+                                 error));
+        for (int64_t row = 0; row < self->sides[LC_GOLDEN].count; row++)
+            if (self->partners[row] >= 0)
+                LC_TRY(take_partner(self, row, self->partners[row], error));
+        for (int role = 0; role < LC_ROLE_COUNT; role++)
+            list_free(self, role);
+    }
+    return LC_OK;
+}
+
+static lc_status start_search(search *self, lc_error *error) {
+    for (int role = 0; role < LC_ROLE_COUNT; role++) {
+        if (!(self->sides[role].indices =
+                  lc_allocate(self->pairing->sides[role].count, sizeof(int64_t))))
+            return lc_out_of_memory(error);
+        list_free(self, role);
+    }
+    const int64_t rows = self->sides[LC_GOLDEN].count, columns = self->sides[LC_PORT].count;
+    self->pairing->are_too_many = rows * columns > MAX_TABLE_SIZE;
+    if (self->pairing->are_too_many)
+        return LC_OK;
+    self->costs = lc_allocate(rows * columns, sizeof *self->costs);
+    self->choices = lc_allocate(rows * columns, sizeof *self->choices);
+    self->partners = lc_allocate(rows, sizeof *self->partners);
+    self->sides[LC_PORT].samples = lc_allocate(columns, sizeof(lc_sample));
+    return self->costs && self->choices && self->partners && self->sides[LC_PORT].samples
+               ? run_rounds(self, error)
+               : lc_out_of_memory(error);
+}
+
+lc_status lc_pair_by_value(lc_pairing *pairing, lc_error *error) {
+    search self = {.pairing = pairing};
+    const lc_status status = start_search(&self, error);
+    for (int role = 0; role < LC_ROLE_COUNT; role++) {
+        free(self.sides[role].indices);
+        free(self.sides[role].samples);
+    }
+    free(self.costs);
+    free(self.choices);
+    free(self.partners);
+    return status;
+}

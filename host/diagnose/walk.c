@@ -1,0 +1,74 @@
+#include "host/diagnose/walk.h"
+
+#include "host/model/identify.h"
+
+#include <inttypes.h>
+
+static lc_status check_case(const lc_walk *walk, lc_error *error) {
+    const lc_alignment *alignment = walk->alignment;
+    bool is_all_padding = alignment->lengths[LC_GOLDEN] > 0;
+    for (int64_t i = 0; i < alignment->lengths[LC_GOLDEN]; i++)
+        is_all_padding &= alignment->places[i].kind == LC_PADDING_ROW;
+    if (is_all_padding)
+        return lc_fail(error, LC_ERROR_INCOMPARABLE,
+                       "%s: its attention_mask marks every token as padding",
+                       walk->result->labels[LC_GOLDEN]);
+    const lc_token_list *tokens = walk->floor ? walk->floor->tokens : NULL;
+    if (tokens && tokens->ids &&
+        (tokens[LC_GOLDEN].count != tokens[LC_PORT].count ||
+         memcmp(tokens[LC_GOLDEN].ids, tokens[LC_PORT].ids,
+                (size_t)tokens->count * sizeof(int64_t)) != 0))
+        return lc_fail(error, LC_ERROR_INCOMPARABLE, "%s: its tokens are not the golden's",
+                       walk->floor_label);
+    return LC_OK;
+}
+
+/* A comparison says all this itself, by its rows of logits. */
+static void judge_extent(const lc_walk *walk) {
+    const lc_alignment *alignment = walk->alignment;
+    lc_diagnosis *result = walk->result;
+    lc_add_messages(&result->warnings, lc_case_prefix(result->case_index, result->case_count).text,
+                    &alignment->warnings);
+    if (alignment->first_rows[LC_PORT] > alignment->first_rows[LC_GOLDEN])
+        lc_add_message(&result->warnings,
+                       "the port starts at position %" PRId64
+                       ", so the golden's rows before that were not compared",
+                       alignment->first_rows[LC_PORT]);
+    if (alignment->lacking_count)
+        lc_blame_stage(result, "tokens",
+                       "the port lacks the golden's last %" PRId64
+                       " positions; if it is meant to stop there, say so with --token-size",
+                       alignment->lacking_count);
+}
+
+lc_status lc_walk_stages(lc_walk *walk, bool is_brief, lc_error *error) {
+    lc_diagnosis *result = walk->result;
+    LC_TRY(check_case(walk, error));
+    LC_TRY(lc_identify_model(walk->options->model, walk->sides[LC_GOLDEN], LC_MODEL_FOR_IMAGES,
+                             &walk->model, &result->warnings, error));
+    memcpy(walk->model.preset.vision_ids, walk->alignment->vision.slots,
+           sizeof walk->model.preset.vision_ids);
+    lc_diagnose_tokens(walk);
+    if (!result->logits && !is_brief)
+        judge_extent(walk);
+    if (result->stage)
+        return LC_OK;
+    if (!is_brief) {
+        LC_TRY(lc_diagnose_pixels(walk, error));
+        if (!result->stage)
+            LC_TRY(lc_diagnose_positions(walk, error));
+        if (!result->stage)
+            LC_TRY(lc_diagnose_position_inputs(walk, error));
+        LC_TRY(lc_diagnose_activations(walk, error));
+    }
+    LC_TRY(lc_diagnose_logits(walk, error));
+    if (walk->unmeasured_floors)
+        lc_add_message(&result->warnings,
+                       "%s lacks %d of the tensors, which keep their built-in floors",
+                       walk->floor_label, walk->unmeasured_floors);
+    if (!walk->compared_stages && !result->stage)
+        return lc_fail(error, LC_ERROR_INCOMPARABLE,
+                       "%s and %s share no pixels, positions, activations or logits",
+                       result->labels[LC_GOLDEN], result->labels[LC_PORT]);
+    return LC_OK;
+}
