@@ -63,11 +63,9 @@ add_library(lc_host STATIC
     inputs/preview.c
     known_row.c
     load_save.c
-    model/guess.c
     model/identify.c
     model/model.c
     model/processor.c
-    model/settings.c
     report/compare_json.c
     report/compare_report.c
     report/compare_text.c

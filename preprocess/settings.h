@@ -1,7 +1,7 @@
 /* One JSON file of a model folder. A setting that is absent or null leaves its target alone. The
  * first one that is refused sticks, so a run of reads needs one check, when the file is closed. */
-#ifndef LC_HOST_MODEL_SETTINGS_H
-#define LC_HOST_MODEL_SETTINGS_H
+#ifndef LC_PREPROCESS_SETTINGS_H
+#define LC_PREPROCESS_SETTINGS_H
 
 #include "golden/json/json_document.h"
 
@@ -31,6 +31,9 @@ void lc_setting_integer(lc_settings *settings, const char *key, int64_t min, int
                         int64_t *value);
 void lc_setting_number(lc_settings *settings, const char *key, double min, double max,
                        double *value);
+
+/* Refuses the other value. */
+void lc_require_switch(lc_settings *settings, const char *key, bool required);
 
 /* `why` continues "'KEY' ...". */
 void lc_refuse_setting(lc_settings *settings, const char *key, const char *why);

@@ -1,4 +1,4 @@
-#include "host/model/settings.h"
+#include "preprocess/settings.h"
 
 #include "core/error.h"
 
@@ -64,6 +64,15 @@ void lc_setting_switch(lc_settings *settings, const char *key, bool *value) {
         *value = cJSON_IsTrue(item);
     else if (item)
         lc_refuse_setting(settings, key, "must be true or false");
+}
+
+void lc_require_switch(lc_settings *settings, const char *key, bool required) {
+    bool value = required;
+    lc_setting_switch(settings, key, &value);
+    if (value != required)
+        lc_refuse_setting(settings, key,
+                          required ? "is false, which is not supported"
+                                   : "is true, which is not supported");
 }
 
 static bool read_in_range(lc_settings *settings, const char *key, double min, double max,
