@@ -48,12 +48,3 @@ const lc_tensor *lc_record_named(const lc_record *record, lc_name name) {
     const lc_tensor *tensor = lc_record_tensor(record, names[name].text);
     return tensor || !names[name].alias ? tensor : lc_record_tensor(record, names[name].alias);
 }
-
-const char *lc_reserved_name(size_t index) {
-    if (index < LC_NAME_COUNT)
-        return names[index].text;
-    for (size_t name = 0, seen = LC_NAME_COUNT; name < LC_NAME_COUNT; name++)
-        if (names[name].alias && seen++ == index)
-            return names[name].alias;
-    return NULL;
-}

@@ -1,5 +1,6 @@
 /* Whole dumps, to and from memory. */
 #include "golden/formats.h"
+#include "golden/names.h"
 #include "golden/reader.h"
 #include "golden/write.h"
 #include "host/arrays.h"
@@ -88,4 +89,13 @@ const char *lc_folder_suffix(size_t index) {
     static const char *const settings[] = {"config.json", "tokenizer.json", ".index.json"};
     return index < LC_COUNT_OF(settings) ? settings[index]
                                          : lc_tensor_suffix(index - LC_COUNT_OF(settings));
+}
+
+const char *lc_reserved_name(size_t index) {
+    if (index < LC_NAME_COUNT)
+        return lc_name_text(index);
+    for (size_t name = 0, seen = LC_NAME_COUNT; name < LC_NAME_COUNT; name++)
+        if (lc_name_alias(name) && seen++ == index)
+            return lc_name_alias(name);
+    return NULL;
 }
