@@ -226,6 +226,7 @@ FUNCTION(lc_status, lc_tensor_comparison_add_warning, lc_tensor_comparison *, co
          lc_error *);
 FUNCTION(lc_status, lc_diagnosis_add_warning, lc_diagnosis *, const char *, lc_error *);
 FUNCTION(const char *, lc_version, void);
+FUNCTION(const char *, lc_folder_suffix, size_t);
 FUNCTION(lc_status, lc_compare, lc_context *, const lc_logits *, const lc_logits *,
          const lc_compare_options *, lc_comparison **, lc_error *);
 FUNCTION(void, lc_comparison_free, lc_comparison **);
