@@ -105,6 +105,7 @@ MEMBER(lc_logits, row_stride, 56, 8);
 MEMBER(lc_logits, batch_stride, 64, 8);
 MEMBER(lc_logits, tokens, 72, 8);
 MEMBER(lc_logits, attention_mask, 80, 8);
+MEMBER(lc_logits, dump, 88, 8);
 
 MEMBER(lc_compare_options, size, 0, 8);
 MEMBER(lc_compare_options, max_kl_div, 8, 8);
@@ -130,6 +131,7 @@ MEMBER(lc_compare_options, logit_scale, 152, 8);
 MEMBER(lc_compare_options, soft_cap, 160, 8);
 MEMBER(lc_compare_options, accept_lower_bound, 168, 1);
 MEMBER(lc_compare_options, noise_floor, 176, 8);
+MEMBER(lc_compare_options, noise_floor_set, 184, 8);
 
 MEMBER(lc_case_summary, size, 0, 8);
 MEMBER(lc_case_summary, passed, 8, 1);
@@ -147,6 +149,11 @@ MEMBER(lc_diagnose_options, noise_floor, 16, 8);
 MEMBER(lc_diagnose_options, image, 24, 8);
 MEMBER(lc_diagnose_options, rules, 32, 8);
 MEMBER(lc_diagnose_options, tokenizer, 40, 8);
+MEMBER(lc_diagnose_options, compare, 48, 8);
+
+MEMBER(lc_cause_entry, id, 0, 8);
+MEMBER(lc_cause_entry, stage, 8, 8);
+MEMBER(lc_cause_entry, advice, 16, 8);
 
 MEMBER(lc_image, size, 0, 8);
 MEMBER(lc_image, path, 8, 8);
@@ -194,6 +201,7 @@ MEMBER(lc_tensor_set, size, 0, 8);
 MEMBER(lc_tensor_set, path, 8, 8);
 MEMBER(lc_tensor_set, arrays, 16, 8);
 MEMBER(lc_tensor_set, array_count, 24, 8);
+MEMBER(lc_tensor_set, metadata, 32, 8);
 
 MEMBER(lc_tensors_options, size, 0, 8);
 MEMBER(lc_tensors_options, atol, 8, 8);
@@ -216,6 +224,7 @@ FUNCTION(lc_status, lc_load, lc_context *, const char *, lc_arrays **, lc_error 
 FUNCTION(const lc_arrays *, lc_arrays_next_case, const lc_arrays *);
 FUNCTION(lc_status, lc_save, const char *, const lc_array *, size_t, const char *const *, void *,
          lc_error *);
+FUNCTION(const char *, lc_reserved_name, size_t);
 FUNCTION(lc_status, lc_open, lc_context **, const lc_options *, lc_error *);
 FUNCTION(void, lc_close, lc_context **);
 FUNCTION(void, lc_free, void *);
@@ -241,6 +250,10 @@ FUNCTION(lc_status, lc_comparison_report, const lc_comparison *, lc_report_forma
          lc_error *);
 FUNCTION(lc_status, lc_diagnose, lc_context *, const char *, const char *,
          const lc_diagnose_options *, lc_diagnosis **, lc_error *);
+FUNCTION(lc_status, lc_diagnose_sets, lc_context *, const lc_tensor_set *, const lc_tensor_set *,
+         const lc_diagnose_options *, lc_diagnosis **, lc_error *);
+FUNCTION(const lc_comparison *, lc_diagnosis_logits, const lc_diagnosis *);
+FUNCTION(const lc_cause_entry *, lc_cause_at, size_t);
 FUNCTION(void, lc_diagnosis_free, lc_diagnosis **);
 FUNCTION(bool, lc_diagnosis_passed, const lc_diagnosis *);
 FUNCTION(const char *, lc_diagnosis_stage, const lc_diagnosis *);
