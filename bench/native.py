@@ -16,7 +16,7 @@ ISA_FLAGS = {
     "AVX2": {"avx2", "fma", "f16c"},
     "NEON": {"asimd"},
 }
-DEVICE_CPU = 1
+DEVICE_CPU = _native.DEVICES.index("cpu")
 
 
 def describe(values: Logits) -> _native.Logits:

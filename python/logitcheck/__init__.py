@@ -6,7 +6,7 @@ from typing import Any
 from . import _native
 from ._capture import capture
 from ._compare import Settings, assert_close, compare
-from ._diagnose import Diagnosis, diagnose
+from ._diagnose import Cause, Diagnosis, causes, diagnose
 from ._dump import Dump, load, load_cases, save, save_cases
 from ._errors import Error
 from ._preprocess import positions, preprocess
@@ -15,6 +15,7 @@ from ._tensors import compare_tensors
 
 __version__: str = _native.library.lc_version().decode()
 __all__ = [
+    "Cause",
     "Comparison",
     "Diagnosis",
     "Dump",
@@ -23,6 +24,7 @@ __all__ = [
     "Settings",
     "assert_close",
     "capture",
+    "causes",
     "compare",
     "compare_tensors",
     "diagnose",

@@ -1,15 +1,30 @@
 """Finding where a port first goes wrong."""
 
-import os
-import tempfile
-from ctypes import byref
-from typing import Any
+from collections.abc import Sequence
+from ctypes import byref, c_void_p
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from . import _native
-from ._dump import write
-from ._locations import Location, local_input, local_model
+from ._compare import Settings
+from ._locations import Location, local_input
 from ._placement import Placement
-from ._results import Result
+from ._results import Comparison, Result
+from ._sides import Keeper, describe_set, flatten_dump
+
+
+class Cause(NamedTuple):
+    """A mistake that diagnose() can name."""
+
+    id: str
+    stage: str
+    advice: str
+
+
+def causes() -> list[Cause]:
+    """Every cause that the library knows."""
+    entries = (entry.contents for entry in _native.items("lc_cause_at"))
+    return [Cause(e.id.decode(), e.stage.decode(), e.advice.decode()) for e in entries]
 
 
 class Diagnosis(Result):
@@ -26,38 +41,68 @@ class Diagnosis(Result):
         """Their ids, best first; `report` has the evidence."""
         return [cause["id"] for cause in self.report["causes"]]
 
+    @cached_property
+    def logits(self) -> Comparison | None:
+        """The comparison of the logits, or None when there was none."""
+        function = _native.library.lc_diagnosis_logits
+        function.restype = c_void_p
+        handle = _Part(function(self._handle), self._handle)
+        return Comparison(handle) if handle else None
+
+
+class _Part(c_void_p):
+    """A pointer into a result, which it keeps alive."""
+
+    def __init__(self, address: int | None, owner: c_void_p) -> None:
+        super().__init__(address)
+        self.owner = owner
+
+
+def _try_gpu(context: _native.Handle, sides: Sequence[_native.TensorSet]) -> None:
+    """Compares one element, so that a GPU that cannot serve fails now, not after several stages."""
+    arrays = (array for side in sides for array in side.arrays[: side.array_count])
+    for array in arrays:
+        if array.memory == _native.CUDA and 0 not in array.shape[: array.rank]:
+            element = _native.Array(
+                name=array.name, data=array.data, dtype=_native.DTYPES["uint8"], memory=array.memory
+            )
+            one = byref(_native.TensorSet(arrays=(_native.Array * 1)(element), array_count=1))
+            result = _native.Handle("lc_tensor_comparison_free")
+            _native.call("lc_compare_tensors", context, one, one, None, byref(result))
+            return
+
 
 def diagnose(
     golden: Any,
     port: Any,
     *,
-    noise_floor: Any = None,
     image: Location | None = None,
-    model: Location | None = None,
     rules: Location | None = None,
+    tokens: Any = None,
+    attention_mask: Any = None,
+    dtype: Any = None,
+    shape: Sequence[int] | None = None,
+    device: str = "auto",
     threads: int = 0,
+    **settings: Any,
 ) -> Diagnosis:
-    """`logitcheck diagnose`. Each dump is a path, or a mapping that is saved meanwhile."""
-    placement = Placement()
-    with tempfile.TemporaryDirectory() as folder:
+    """`logitcheck diagnose`. It takes the sides and the keywords of compare()."""
+    chosen = Settings(**settings)
+    dumps = (flatten_dump(golden, True, attention_mask), flatten_dump(port, True))
+    placement, result = Placement(device), _native.Handle("lc_diagnosis_free")
 
-        def as_path(dump: Any, name: str) -> bytes | None:
-            if dump is None or isinstance(dump, (str, os.PathLike)):
-                return local_input(dump)
-            path = os.path.join(folder, f"{name}.safetensors")
-            write(path, dump if hasattr(dump, "keys") else {"logits": dump}, None, placement)
-            return _native.encode(path)
-
+    def attempt() -> None:
+        kept = Keeper(placement)
         options = _native.DiagnoseOptions(
-            model=local_model(model),
-            noise_floor=as_path(noise_floor, "noise-floor"),
             image=local_input(image),
             rules=local_input(rules),
+            compare=kept.pointer_to(chosen.describe(kept, tokens, with_activations=True)),
         )
-        sides = (as_path(golden, "golden"), as_path(port, "port"))
-        result = _native.Handle("lc_diagnosis_free")
-        _native.call(
-            "lc_diagnose", _native.context(threads=threads), *sides, byref(options), byref(result)
-        )
+        sides = [describe_set(dump, kept) for dump in dumps]
+        context = _native.context(placement.device, threads, dtype, shape)
+        _try_gpu(context, sides)
+        _native.call("lc_diagnose_sets", context, *map(byref, sides), byref(options), byref(result))
+
+    placement.run(attempt)
     placement.add_warning_to("diagnosis", result)
     return Diagnosis("diagnosis", result)

@@ -2,12 +2,13 @@
 
 import ctypes
 import importlib
-import itertools
 import math
 import os
+import re
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from ctypes import byref, c_char_p, c_size_t, c_void_p
+from collections.abc import Mapping, Sequence
+from ctypes import byref, c_size_t, c_void_p
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,11 @@ from ._errors import Error
 from ._locations import Location, local_input
 from ._placement import Placement
 from ._text import visible
-from ._views import describe_arrays
+from ._trees import Flat, flatten, is_case_list, join_cases
+from ._views import describe_arrays, integers
 
-# As in golden/write.h.
-VERSION_KEY, VERSION = "logitcheck_format", "1"
+# The limit on a token list in a text file.
+MAX_TEXT_BYTES = 100_000_000
 
 
 class Dump(dict[str, NDArray[Any]]):
@@ -62,17 +64,9 @@ def _to_numpy(array: _native.Array, owner: _native.Handle) -> NDArray[Any]:
     return values.reshape(shape[:-1] if dtype == "complex64" else shape)
 
 
-def _texts(function: str, arrays: c_void_p) -> Iterator[bytes]:
-    for index in itertools.count():
-        text = getattr(_native.library, function)(arrays, c_size_t(index))
-        if text is None:
-            return
-        yield text
-
-
 def dumps_of(owner: _native.Handle) -> list[Dump]:
     """Wraps each case of an lc_arrays without a copy, and passes its warnings on."""
-    for warning in _texts("lc_arrays_warning", owner):
+    for warning in _native.items("lc_arrays_warning", owner):
         warnings.warn(visible(os.fsdecode(warning)), stacklevel=3)
     dumps, arrays = [], c_void_p(owner.value)
     while arrays:
@@ -80,7 +74,7 @@ def dumps_of(owner: _native.Handle) -> list[Dump]:
         for index in range(_native.library.lc_arrays_count(arrays)):
             _native.call("lc_arrays_at", arrays, c_size_t(index), byref(array))
             dump[os.fsdecode(array.name)] = _to_numpy(array, owner)
-        for key in _texts("lc_arrays_metadata_key", arrays):
+        for key in _native.items("lc_arrays_metadata_key", arrays):
             dump.metadata[os.fsdecode(key)] = os.fsdecode(
                 _native.library.lc_arrays_metadata(arrays, key)
             )
@@ -89,65 +83,83 @@ def dumps_of(owner: _native.Handle) -> list[Dump]:
     return dumps
 
 
-def load_cases(path: Location) -> list[Dump]:
-    """Reads every case of a file or folder, in any format that the command reads."""
+def load_cases(
+    path: Location, *, dtype: Any = None, shape: Sequence[int] | None = None
+) -> list[Dump]:
+    """Reads every case of a file or folder, in any format that the command reads.
+
+    `dtype` and `shape` are those of a raw file.
+    """
     arrays = _native.Handle("lc_arrays_free")
-    _native.call("lc_load", _native.context(), local_input(path), byref(arrays))
+    context = _native.context(dtype=dtype, shape=shape)
+    _native.call("lc_load", context, local_input(path), byref(arrays))
     return dumps_of(arrays)
 
 
-def load(path: Location) -> Dump:
+def load(path: Location, *, dtype: Any = None, shape: Sequence[int] | None = None) -> Dump:
     """Reads a file or folder that holds one case. Without ml_dtypes, bfloat16 becomes float32."""
-    cases = load_cases(path)
+    cases = load_cases(path, dtype=dtype, shape=shape)
     if len(cases) != 1:
         raise Error(f"{path} holds {len(cases)} cases: use load_cases()")
     return cases[0]
 
 
-def write(
-    path: Location,
-    arrays: Mapping[str, Any],
-    metadata: Mapping[str, str] | None,
-    placement: Placement,
-) -> None:
-    """As save(), but the caller passes the placement's warning on."""
-    if metadata is None and not os.fspath(path).lower().endswith(".npy"):
-        metadata = getattr(arrays, "metadata", None)
-    texts = [_native.encode(text) for pair in (metadata or {}).items() for text in pair]
-    pairs = (c_char_p * (len(texts) + 1))(*texts)
+def tokens_in(dump: Mapping[str, Any]) -> Any:
+    names = [name for name in dump if name in ("tokens", "input_ids") or len(dump) == 1]
+    if not names:
+        raise Error(f"there are no tokens among {list(dump)[:12]}")
+    return dump[names[0]]
+
+
+def token_source(tokens: Any) -> Any:
+    """A path as the list of numbers or of cases that it holds. Anything else stays as it is."""
+    if not isinstance(tokens, (str, os.PathLike)):
+        return tokens
+    try:
+        return load_cases(tokens)
+    except Error:
+        file = os.fsdecode(local_input(tokens) or b"")
+        is_short_file = os.path.isfile(file) and os.path.getsize(file) <= MAX_TEXT_BYTES
+        text = Path(file).read_bytes() if is_short_file else os.fsencode(tokens)
+        if not re.fullmatch(rb"\s*\[?\s*-?\d+(?:[\s,]+-?\d+)*[\s,]*\]?\s*", text):
+            raise
+        return [int(number) for number in re.findall(rb"-?\d+", text)]
+
+
+def read_tokens(tokens: Any) -> NDArray[np.int64]:
+    """From an array, a list or a text of numbers, or from all cases of a dump."""
+    source = token_source(tokens)
+    cases = [source] if isinstance(source, Mapping) else source
+    if not is_case_list(cases):
+        return integers("tokens", source)
+    return np.concatenate([integers("tokens", tokens_in(case)).ravel() for case in cases])
+
+
+def _write(path: Location, flat: Flat) -> None:
+    placement, pairs = Placement(), _native.encode_pairs(flat.metadata)
 
     def attempt() -> None:
-        described, _views = describe_arrays(arrays, placement.place)
+        described, _views = describe_arrays(flat.arrays, placement.place)
         with remote.writable(os.fspath(path)) as local:
             _native.call(
                 "lc_save", _native.encode(local), described, c_size_t(len(described)), pairs, None
             )
 
     placement.run(attempt)
-
-
-def save(
-    path: Location, arrays: Mapping[str, Any], metadata: Mapping[str, str] | None = None
-) -> None:
-    """Writes arrays of any framework and device as .safetensors, or a single one as .npy."""
-    placement = Placement()
-    write(path, arrays, metadata, placement)
     if placement.warning:
-        warnings.warn(placement.warning, stacklevel=2)
+        warnings.warn(placement.warning, stacklevel=3)
+
+
+def save(path: Location, arrays: Any, metadata: Mapping[str, str] | None = None) -> None:
+    """Writes a tree of arrays of any framework and device as .safetensors, or one as .npy."""
+    flat = flatten(arrays, metadata)
+    if metadata is None and os.fspath(path).lower().endswith(".npy"):
+        flat.metadata.clear()
+    _write(path, flat)
 
 
 def save_cases(
     path: Location, cases: Sequence[tuple[Mapping[str, Any], Mapping[str, str]]]
 ) -> None:
     """Writes the arrays and metadata of several prompts into one .safetensors file."""
-    if len(cases) == 1:
-        save(path, *cases[0])
-        return
-    arrays: dict[str, Any] = {}
-    metadata = {"logitcheck_cases": str(len(cases))}
-    for index, (own_arrays, own_metadata) in enumerate(cases):
-        arrays |= {f"case{index}/{name}": array for name, array in own_arrays.items()}
-        metadata |= {
-            f"case{index}/{key}": text for key, text in own_metadata.items() if key != VERSION_KEY
-        }
-    save(path, arrays, metadata)
+    _write(path, join_cases([flatten(*case) for case in cases]))

@@ -1,9 +1,12 @@
 """The public C API through ctypes, which releases the GIL during every call."""
 
 import ctypes
+import itertools
 import os
+import re
 import sys
 import threading
+from collections.abc import Iterator, Mapping, Sequence
 from ctypes import (
     POINTER,
     byref,
@@ -28,7 +31,10 @@ HOST, CUDA = 0, 1
 TEXT_REPORT, JSON_REPORT = 0, 1
 OUT_OF_MEMORY, DEVICE_FAILURE = 6, 7
 
-# In the order of lc_dtype.
+# Each in the order of its enumeration.
+DEVICES = ("auto", "cpu", "cuda")
+IMAGE_BACKENDS = ("torchvision", "pil", "pil13")
+LAYOUTS = ("patches", "maxtext", "cthw")
 DTYPE_NAMES = (
     "float32", "bfloat16", "float16", "float64", "bool", "uint8", "int8", "uint16", "int16",
     "uint32", "int32", "uint64", "int64", "float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz",
@@ -65,6 +71,9 @@ class Options(Sized):
         map_files=c_bool,
         progress=c_void_p,
         progress_user=c_void_p,
+        raw_dtype=c_int,
+        raw_rank=c_int,
+        raw_shape=c_int64 * MAX_RANK,
     )
 
 
@@ -92,6 +101,7 @@ class Logits(Sized):
         batch_stride=c_int64,
         tokens=c_void_p,
         attention_mask=c_void_p,
+        dump=c_void_p,
     )
 
 
@@ -120,6 +130,7 @@ class CompareOptions(Sized):
         soft_cap=c_double,
         accept_lower_bound=c_bool,
         noise_floor=c_char_p,
+        noise_floor_set=c_void_p,
     )
 
 
@@ -141,7 +152,9 @@ class ShardStates(ctypes.Structure):
 
 
 class TensorSet(Sized):
-    _fields_ = _fields(path=c_char_p, arrays=POINTER(Array), array_count=c_size_t)
+    _fields_ = _fields(
+        path=c_char_p, arrays=POINTER(Array), array_count=c_size_t, metadata=POINTER(c_char_p)
+    )
 
 
 class TensorsOptions(Sized):
@@ -157,7 +170,18 @@ class TensorsOptions(Sized):
 
 
 class DiagnoseOptions(Sized):
-    _fields_ = _fields(model=c_char_p, noise_floor=c_char_p, image=c_char_p, rules=c_char_p)
+    _fields_ = _fields(
+        model=c_char_p,
+        noise_floor=c_char_p,
+        image=c_char_p,
+        rules=c_char_p,
+        tokenizer=c_char_p,
+        compare=c_void_p,
+    )
+
+
+class CauseEntry(ctypes.Structure):
+    _fields_ = _fields(id=c_char_p, stage=c_char_p, advice=c_char_p)
 
 
 class Image(Sized):
@@ -219,6 +243,7 @@ library = _load_library()
 for _name in (
     "lc_version",
     "lc_per_token_name",
+    "lc_reserved_name",
     "lc_arrays_metadata_key",
     "lc_arrays_metadata",
     "lc_arrays_warning",
@@ -226,8 +251,21 @@ for _name in (
     getattr(library, _name).restype = c_char_p
 library.lc_diagnosis_passed.restype = library.lc_comparison_is_inconclusive.restype = c_bool
 library.lc_arrays_next_case.restype = c_void_p
+library.lc_cause_at.restype = POINTER(CauseEntry)
 library.lc_arrays_count.restype = library.lc_comparison_case_count.restype = c_size_t
 library.lc_comparison_passed.restype = library.lc_tensor_comparison_passed.restype = c_bool
+
+
+def items(function: str, *arguments: object) -> Iterator[Any]:
+    """What a function returns from index 0 until NULL."""
+    for index in itertools.count():
+        item = getattr(library, function)(*arguments, c_size_t(index))
+        if not item and item != b"":
+            return
+        yield item
+
+
+RESERVED_NAMES = frozenset(name.decode() for name in items("lc_reserved_name"))
 
 
 def call(function: str, *arguments: object) -> None:
@@ -275,6 +313,12 @@ def encode(text: "str | os.PathLike[str] | None") -> bytes | None:
     return encoded
 
 
+def encode_pairs(metadata: Mapping[str, str]) -> ctypes.Array[c_char_p]:
+    """Keys and values in turn, and then NULL."""
+    texts = [encode(text) for pair in metadata.items() for text in pair]
+    return (c_char_p * (len(texts) + 1))(*texts)
+
+
 def given(name: str, number: float | None) -> float:
     """The library reads -1 as an option that was not given, which would drop a gate."""
     if number is not None and not 0 <= number < 2**63:
@@ -282,24 +326,46 @@ def given(name: str, number: float | None) -> float:
     return UNSET if number is None else number
 
 
+def _dtype_number(dtype: Any) -> int:
+    """From a name such as bfloat16 or bf16, or from any framework's dtype."""
+    name = str(getattr(dtype, "__name__", dtype)).lower().removeprefix("torch.")
+    kinds = {"f": "float", "bf": "bfloat", "i": "int", "u": "uint"}
+    name = re.sub(r"^(b?f|i|u)(?=\d+$)", lambda short: kinds[short[1]], name)
+    if name not in DTYPES:
+        raise Error(f"dtype must be one of {', '.join(DTYPES)}, not {dtype!r}")
+    return DTYPES[name]
+
+
+def _open(device: str, threads: int, **raw_layout: Any) -> Handle:
+    kind, _, index = device.partition(":")
+    if kind not in DEVICES or (index and not (kind == "cuda" and index.isdigit())):
+        raise Error(f"device must be auto, cpu or cuda[:N], not {device!r}")
+    options = Options(
+        threads=threads, device=DEVICES.index(kind), device_index=int(index or 0), **raw_layout
+    )
+    handle = Handle("lc_close")
+    call("lc_open", byref(handle), byref(options))
+    return handle
+
+
 _contexts = threading.local()
 
 
-def context(device: str = "auto", threads: int = 0) -> Handle:
-    """A context serves one thread at a time, and is kept because it holds the GPU's buffers."""
+def context(
+    device: str = "auto", threads: int = 0, dtype: Any = None, shape: Sequence[int] | None = None
+) -> Handle:
+    """A context serves one thread at a time, and is kept because it holds the GPU's buffers.
+
+    One that reads raw files of `dtype` and `shape` is not kept, since each shape would add one.
+    """
+    if dtype is not None or shape is not None:
+        if dtype is None or shape is None:
+            raise Error("dtype and shape go together")
+        if not 1 <= len(shape) <= MAX_RANK:
+            raise Error(f"shape must have 1 to {MAX_RANK} sizes, not {len(shape)}")
+        number = _dtype_number(dtype)
+        return _open(device, threads, raw_dtype=number, raw_rank=len(shape), raw_shape=tuple(shape))
     known: dict[tuple[str, int], Handle] = _contexts.__dict__.setdefault("known", {})
     if (device, threads) not in known:
-        kind, _, index = device.partition(":")
-        if kind not in ("auto", "cpu", "cuda") or (
-            index and not (kind == "cuda" and index.isdigit())
-        ):
-            raise Error(f"device must be auto, cpu or cuda[:N], not {device!r}")
-        options = Options(
-            threads=threads,
-            device=("auto", "cpu", "cuda").index(kind),
-            device_index=int(index or 0),
-        )
-        handle = Handle("lc_close")
-        call("lc_open", byref(handle), byref(options))
-        known[device, threads] = handle
+        known[device, threads] = _open(device, threads)
     return known[device, threads]

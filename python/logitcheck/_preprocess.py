@@ -1,7 +1,7 @@
 """pixel_values and position ids."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from ctypes import byref, c_size_t
 from typing import Any
 
@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._compare import Keeper, read_tokens
-from ._dump import Dump, dumps_of
+from ._dump import Dump, dumps_of, read_tokens, token_source, tokens_in
 from ._errors import Error
 from ._locations import Location, local_input, local_model
+from ._sides import Keeper
+from ._trees import is_case_list
 from ._views import integers, on_host
 
 
@@ -58,8 +59,8 @@ def preprocess(
     ids = None if tokens is None else read_tokens(tokens)
     options = _native.PreprocessOptions(
         model=local_model(model),
-        backend=_choice("backend", backend, ("torchvision", "pil", "pil13")),
-        layout=_choice("layout", layout, ("patches", "maxtext", "cthw")),
+        backend=_choice("backend", backend, _native.IMAGE_BACKENDS),
+        layout=_choice("layout", layout, _native.LAYOUTS),
         min_pixels=min_pixels,
         max_pixels=max_pixels,
         exif=exif,
@@ -98,8 +99,24 @@ def positions(
     attention_mask: Any = None,
     second_per_grid_ts: Any = None,
 ) -> Dump:
-    """`logitcheck positions`: `position_ids` and `rope_delta` for tokens of shape [T] or [B, T]."""
-    kept, ids = Keeper(), np.atleast_2d(read_tokens(tokens))
+    """`logitcheck positions`: `position_ids` and `rope_delta` for tokens of shape [T] or [B, T].
+
+    A dump in place of the tokens also gives the other arrays that are left out.
+    """
+    source = token_source(tokens)
+    if is_case_list(source) and len(source) == 1:
+        source = source[0]
+    if isinstance(source, Mapping):
+        if image_grid_thw is None:
+            image_grid_thw = source.get("image_grid_thw")
+        if video_grid_thw is None:
+            video_grid_thw = source.get("video_grid_thw")
+            if second_per_grid_ts is None:
+                second_per_grid_ts = source.get("second_per_grid_ts")
+        if attention_mask is None:
+            attention_mask = source.get("attention_mask")
+        source = tokens_in(source)
+    kept, ids = Keeper(), np.atleast_2d(read_tokens(source))
     images, videos = (
         _grids("image_grid_thw", image_grid_thw),
         _grids("video_grid_thw", video_grid_thw),

@@ -1,6 +1,5 @@
 """What comparisons return."""
 
-import itertools
 import json
 from ctypes import byref, c_size_t, c_void_p
 from functools import cached_property
@@ -15,7 +14,7 @@ from . import _native
 class Result:
     """True when it passed. Its repr is the report that the command prints."""
 
-    def __init__(self, kind: str, handle: _native.Handle) -> None:
+    def __init__(self, kind: str, handle: c_void_p) -> None:
         self._kind, self._handle = kind, handle
         self.passed: bool = getattr(_native.library, f"lc_{kind}_passed")(handle)
 
@@ -41,7 +40,7 @@ class Result:
 class Comparison(Result):
     """The outcome of compare()."""
 
-    def __init__(self, handle: _native.Handle) -> None:
+    def __init__(self, handle: c_void_p) -> None:
         super().__init__("comparison", handle)
         self.inconclusive: bool = _native.library.lc_comparison_is_inconclusive(handle)
 
@@ -55,8 +54,7 @@ class Comparison(Result):
 
     @staticmethod
     def per_token_names() -> list[str]:
-        names = (_native.library.lc_per_token_name(c_size_t(index)) for index in itertools.count())
-        return [name.decode() for name in itertools.takewhile(bool, names)]
+        return [name.decode() for name in _native.items("lc_per_token_name")]
 
     def per_token(self, name: str) -> NDArray[np.float64]:
         """One value for each golden row: [rows], or [cases, rows] with NaN after shorter cases."""

@@ -1,7 +1,6 @@
 """Comparing checkpoints and kernel outputs."""
 
-import os
-from collections.abc import Mapping
+from collections.abc import Sequence
 from ctypes import byref
 from typing import Any
 
@@ -10,19 +9,7 @@ from ._locations import Location, local_input
 from ._native import given
 from ._placement import Placement
 from ._results import Result
-from ._views import describe_arrays
-
-# The name under which the library pairs an array with the other side's only one.
-UNNAMED = "array"
-
-
-def describe_set(side: Any, placement: Placement, kept: list[object]) -> _native.TensorSet:
-    if isinstance(side, (str, os.PathLike)):
-        return _native.TensorSet(path=local_input(side))
-    named = side if isinstance(side, Mapping) else {UNNAMED: side}
-    arrays, views = describe_arrays(named, placement.place)
-    kept.append(views)
-    return _native.TensorSet(arrays=arrays, array_count=len(arrays))
+from ._sides import Keeper, describe_set
 
 
 def compare_tensors(
@@ -35,10 +22,12 @@ def compare_tensors(
     max_ulp: int | None = None,
     rules: Location | None = None,
     strict_dtype: bool = False,
+    dtype: Any = None,
+    shape: Sequence[int] | None = None,
     device: str = "auto",
     threads: int = 0,
 ) -> Result:
-    """`logitcheck tensors`. Each side is a path, an array, or a mapping such as a state dict."""
+    """`logitcheck tensors`. Each side is a path, an array, or a tree such as a state dict."""
     options = _native.TensorsOptions(
         atol=given("atol", atol),
         rtol=given("rtol", rtol),
@@ -50,11 +39,11 @@ def compare_tensors(
     placement, result = Placement(device), _native.Handle("lc_tensor_comparison_free")
 
     def attempt() -> None:
-        kept: list[object] = []
-        sides = [describe_set(side, placement, kept) for side in (reference, port)]
+        kept = Keeper(placement)
+        sides = [describe_set(side, kept) for side in (reference, port)]
         _native.call(
             "lc_compare_tensors",
-            _native.context(placement.device, threads),
+            _native.context(placement.device, threads, dtype, shape),
             *map(byref, sides),
             byref(options),
             byref(result),

@@ -11,7 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ._capture import RESERVED_NAMES, Capture
+from ._capture import Capture
+from ._native import RESERVED_NAMES
 from ._torch_modules import activation_modules, position_consumers, vision_token_ids
 
 _GRID_OF = {"pixel_values": "image_grid_thw", "pixel_values_videos": "video_grid_thw"}
@@ -35,6 +36,8 @@ def _find_tokens(inputs: Mapping[str, Tensor]) -> Tensor | None:
     for name in ("input_ids", "tokens"):
         if name in inputs:
             return inputs[name]
+    if "inputs_embeds" in inputs:
+        return None
     name, first = next(iter(inputs.items()), ("", None))
     if first is None or name in RESERVED_NAMES or not _is_integer(first):
         return None
@@ -50,6 +53,28 @@ def _first_tensor(output: object) -> Tensor | None:
     return output if isinstance(output, Tensor) else None
 
 
+def _tensors_in(value: object, depth: int = 4) -> Iterator[Tensor]:
+    if isinstance(value, Tensor):
+        yield value
+    elif depth:
+        members = getattr(value, "__dict__", {}).values()
+        for member in value if isinstance(value, (tuple, list)) else members:
+            yield from _tensors_in(member, depth - 1)
+
+
+def _cache_sums(fields: Mapping[str, Any], batch: int) -> Tensor | None:
+    """A number for each entry of the cache among `fields`, which moves when the entry does.
+
+    Beam search reorders the cache between calls, and nothing in the other arguments shows it. The
+    last tensor is the last layer's, which depends on all of the entry's tokens.
+    """
+    if batch == 1:
+        return None
+    cache = fields.get("past_key_values", fields.get("cache_params"))
+    held = [x for x in _tensors_in(cache) if x.ndim > 1 and len(x) == batch]
+    return held[-1].detach().flatten(1).float().nansum(1).cpu() if held else None
+
+
 class Recorder:
     """Appends the rows of each call of `model` to `dump`, one batch entry after another."""
 
@@ -57,8 +82,10 @@ class Recorder:
         self._model = model
         self._dump = dump
         self._rows = 0
+        self._sums: Tensor | None = None  # of the cache that the last call left
         # These describe the call in progress.
-        self._batch = 1
+        self._batch, self._length = 1, 0
+        self._is_reordered = False
         self._given_positions: Tensor | None = None
         self._used_positions: Tensor | None = None
         self._logits_to_keep = 0
@@ -83,8 +110,14 @@ class Recorder:
     def _before_call(self, model: nn.Module, args: _Args, kwargs: _Kwargs) -> tuple[_Args, _Kwargs]:
         inputs = _named_tensors(model, args, kwargs)
         self._given_positions, self._used_positions = inputs.get("position_ids"), None
-        if (tokens := _find_tokens(inputs)) is not None:
-            self._record_tokens(torch.atleast_2d(tokens), inputs.get("attention_mask"))
+        tokens, embeddings = _find_tokens(inputs), inputs.get("inputs_embeds")
+        rows = embeddings[..., 0] if tokens is None and embeddings is not None else tokens
+        self._length = 0
+        if rows is not None:
+            self._batch, self._length = torch.atleast_2d(rows).flatten(1).shape
+            self._record_prompt(tokens, inputs.get("attention_mask"))
+        sums = _cache_sums(kwargs, self._batch)
+        self._is_reordered = not (sums is None or self._sums is None or sums.equal(self._sums))
         for pixels, grid in _GRID_OF.items():
             if pixels in inputs:
                 self._dump.add(pixels, inputs[pixels])
@@ -97,34 +130,58 @@ class Recorder:
         self._logits_to_keep = keep if isinstance(keep, int) else 0
         return args, (kwargs | {"logits_to_keep": 0} if self._logits_to_keep else kwargs)
 
-    def _record_tokens(self, tokens: Tensor, mask: Tensor | None) -> None:
+    def _record_for_each_row(self, name: str, values: Tensor | None) -> None:
+        """Values that only some calls have would be read as those of the wrong rows."""
+        if values is None:
+            self._dump.discard(name)
+        elif name in self._dump or not self._rows:
+            self._dump.append(name, values.to("cpu", torch.int64, copy=True).contiguous())
+
+    def _record_prompt(self, tokens: Tensor | None, mask: Tensor | None) -> None:
         dump = self._dump
         if self._rows:
             dump.metadata.setdefault("prefill_rows", str(self._rows))
-        dump.add("tokens", tokens.long())
+        self._record_for_each_row("tokens", tokens)
         if mask is not None and mask.ndim <= 2:
             if self._rows and "attention_mask" not in dump:
                 dump.add("attention_mask", torch.ones(self._rows, dtype=torch.int64))
             # While decoding, the mask also covers the cached tokens.
-            dump.add("attention_mask", mask[..., -tokens.shape[-1] :].long())
+            own = torch.atleast_2d(mask)[:, -self._length :].long()
+            dump.add("attention_mask", own.expand(self._batch, -1) if len(own) == 1 else own)
         elif "attention_mask" in dump:
-            dump.add("attention_mask", torch.ones_like(tokens, dtype=torch.int64))
-        self._batch = tokens.shape[0]
-        self._rows += tokens.numel()
+            dump.add("attention_mask", torch.ones(self._batch, self._length, dtype=torch.int64))
 
     def _see_positions(self, module: nn.Module, args: _Args, kwargs: _Kwargs) -> None:
         if self._used_positions is None:
             tensors = _named_tensors(module, args, kwargs).values()
             self._used_positions = next((x.clone() for x in tensors if _is_integer(x)), None)
 
-    def _record_positions(self, positions: Tensor) -> None:
-        """Store [T], or [3, T] for M-RoPE."""
+    def _positions(self) -> Tensor | None:
+        """The call's, as [rows], or [3, rows] for M-RoPE."""
+        used = self._used_positions
+        if (positions := self._given_positions if used is None else used) is None:
+            return None
         if positions.ndim == 3:
             # A fourth axis in front is the plain text position, which the rotation ignores.
-            positions = positions[-3:].expand(-1, self._batch, -1)
+            positions = positions[-3:].expand(-1, self._batch, -1).flatten(1)
         elif positions.ndim < 2 or positions.shape[0] in (1, self._batch):
             positions = positions.expand(self._batch, -1).flatten()
-        self._dump.add("position_ids", positions.long())
+        return positions
+
+    def _finish_rows(self) -> None:
+        positions, rows = self._positions(), self._batch * self._length
+        if rows or positions is not None:
+            self._record_for_each_row("position_ids", positions)
+        if rows:
+            # Where every entry has a position 0, the call starts new prompts.
+            is_new = False
+            if positions is not None and positions.shape[-1] == rows:
+                starts = (positions == 0).reshape(-1, self._batch, self._length).all(0)
+                is_new = bool(starts.any(1).all())
+            self._dump.entries.add_call(
+                self._batch, self._length, is_new=is_new, is_reordered=self._is_reordered
+            )
+        self._rows += rows
 
     def _record_activation(self, name: str, _module: nn.Module, _args: _Args, output: Any) -> None:
         tensor = _first_tensor(output)
@@ -132,11 +189,9 @@ class Recorder:
             self._dump.add(name, tensor)
 
     def _after_call(self, _model: nn.Module, _args: _Args, output: Any) -> Any:
-        used = self._used_positions
-        if (positions := self._given_positions if used is None else used) is not None:
-            self._record_positions(positions)
-
+        self._finish_rows()
         fields = output if isinstance(output, Mapping) else {}
+        self._sums = _cache_sums(fields, self._batch)
         logits = fields.get("logits", getattr(output, "logits", None))
         if logits is None and "last_hidden_state" in fields:
             self._dump.add("hidden_states", fields["last_hidden_state"])

@@ -119,7 +119,7 @@ def _view_dlpack(array: Any, is_cuda: bool) -> View:
     return View(capsule, address, dtype, shape, strides, _native.CUDA if is_cuda else _native.HOST)
 
 
-def _is_torch(array: object) -> bool:
+def is_torch(array: object) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(array, torch.Tensor)
 
@@ -160,7 +160,7 @@ def _dlpack_device(array: Any) -> int | None:
 
 
 def _view(array: Any, make_contiguous: bool) -> View:
-    if _is_torch(array):
+    if is_torch(array):
         return _view_torch(array, make_contiguous)
     device = None if isinstance(array, np.ndarray) else _dlpack_device(array)
     if device in DLPACK_CUDA_DEVICES:
@@ -181,14 +181,14 @@ def view_of(array: Any, is_usable: Callable[[View], bool] = is_contiguous) -> Vi
 
 
 def is_cuda(array: Any) -> bool:
-    if _is_torch(array):
+    if is_torch(array):
         return _is_on_nvidia(array)
     return not isinstance(array, np.ndarray) and _dlpack_device(array) in DLPACK_CUDA_DEVICES
 
 
 def host_copy(array: Any) -> Any:
     """A CUDA array as its own framework copies it, or the array itself if that offers no way."""
-    if _is_torch(array):
+    if is_torch(array):
         return array.detach().cpu()  # It stays a tensor, since numpy() refuses bfloat16.
     if hasattr(array, "get"):  # CuPy refuses the implicit transfer that NumPy asks for.
         return array.get()
@@ -197,7 +197,7 @@ def host_copy(array: Any) -> Any:
 
 def on_host(array: Any) -> NDArray[Any]:
     """For small arrays, such as tokens."""
-    if _is_torch(array):
+    if is_torch(array):
         array = array.detach().cpu().numpy()
     elif hasattr(array, "__cuda_array_interface__") and hasattr(array, "get"):
         array = array.get()

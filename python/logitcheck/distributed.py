@@ -9,10 +9,12 @@ from typing import Any, Literal, TypeVar
 import torch.distributed
 
 from . import _native
-from ._compare import Keeper, Settings, describe_array, one_for_each_row, read_tokens
+from ._compare import Settings
+from ._dump import read_tokens
 from ._errors import Error
 from ._placement import Placement
 from ._results import Comparison
+from ._sides import Keeper, describe_array, one_for_each_row
 from ._views import integers
 
 Shared = TypeVar("Shared")

@@ -14,8 +14,9 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from .._dump import VERSION, VERSION_KEY, save_cases
+from .._dump import save_cases
 from .._errors import Error
+from .._trees import VERSION, VERSION_KEY
 
 
 class Case(NamedTuple):
