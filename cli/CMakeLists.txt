@@ -2,26 +2,22 @@ add_library(lc_commands OBJECT
     compare.c
     delegate.c
     demo/command.c
-    demo/scene.c
     demo/synthetic.c
     diagnose.c
     flags.c
     inspect/convert.c
-    inspect/convert_command.c
     inspect/inspect.c
-    inspect/inspect_command.c
     inspect/inspect_report.c
     invocation.c
     main.c
     merge.c
     output_checks.c
     page.c
+    per_token_file.c
     positions.c
     preprocess.c
     run.c
-    selftest/command.c
-    selftest/selftest.c
-    selftest/selftest_report.c
+    selftest.c
     suite_outputs.c
     tensors.c
     terminal.c)

@@ -2,9 +2,7 @@
 
 #include "core/memory.h"
 #include "golden/json/json_document.h"
-#include "suite/case_log.h"
-#include "suite/check.h"
-#include "suite/port_command.h"
+#include "suite/case_steps.h"
 #include "suite/records.h"
 #include "suite/regression.h"
 #include "suite/remote.h"
@@ -12,7 +10,6 @@
 #include "suite/writers.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <math.h>
 #include <omp.h>
 #include <stdio.h>
@@ -57,21 +54,6 @@ static void check_freshness(const run *self, const char *file, const char *locat
                    writer < reader ? "has not written in this run" : "writes only later");
 }
 
-/* By the files that a check would read, which may be links or lie deeper. */
-static lc_status check_members(const run *self, const char *folder, lc_case_outcome *outcome,
-                               lc_error *error) {
-    lc_messages members = {0};
-    lc_status status = lc_list_member_paths(folder, &members, error);
-    for (size_t i = 0; status == LC_OK && i < members.count && outcome->status == LC_CASE_PASSED;
-         i++) {
-        char resolved[PATH_MAX];
-        if (realpath(members.items[i], resolved))
-            check_freshness(self, resolved, members.items[i], outcome);
-    }
-    lc_messages_free(&members);
-    return status;
-}
-
 /* A file that another case's command was to write may be an old one. */
 static lc_status check_writers(const run *self, lc_case_outcome *outcome, lc_error *error) {
     const lc_suite_case *spec = outcome->spec;
@@ -82,12 +64,16 @@ static lc_status check_writers(const run *self, lc_case_outcome *outcome, lc_err
         check_freshness(self, file, input->location, outcome);
         const bool is_port = spec->port && strcmp(input->location, spec->port) == 0;
         const bool is_golden = spec->golden && strcmp(input->location, spec->golden) == 0;
+        lc_messages members = {0}, spellings = {0};
         const lc_status status =
-            is_port || is_golden ? check_members(self, file, outcome, error) : LC_OK;
+            is_port || is_golden
+                ? lc_list_folder_inputs(&self->writers, file, is_port, &members, &spellings, error)
+                : LC_OK;
         for (size_t i = 0;
-             is_port && i < self->suite->case_count && outcome->status == LC_CASE_PASSED; i++)
-            if (self->writers.files[i] && lc_is_member(self->writers.files[i], file))
-                check_freshness(self, self->writers.files[i], self->suite->cases[i].port, outcome);
+             status == LC_OK && i < members.count && outcome->status == LC_CASE_PASSED; i++)
+            check_freshness(self, members.items[i], spellings.items[i], outcome);
+        lc_messages_free(&members);
+        lc_messages_free(&spellings);
         free(file);
         LC_TRY(status);
     }
@@ -117,7 +103,7 @@ static void move_messages(lc_messages *from, const char *label, lc_messages *to)
     lc_messages_free(from);
 }
 
-static void leave_metrics_unweighed(lc_case_outcome *outcome) {
+static void mark_metrics_not_comparable(lc_case_outcome *outcome) {
     for (size_t i = 0; i < outcome->metric_count; i++)
         outcome->metrics[i].verdict = "not-comparable";
 }
@@ -128,21 +114,21 @@ static lc_status compare_timings(const run *self, const cJSON *recorded, int log
     lc_status status =
         lc_list_changed_conditions(recorded, outcome->spec, &self->hardware, &changes, error);
     if (status != LC_OK || changes.count) {
-        leave_metrics_unweighed(outcome);
+        mark_metrics_not_comparable(outcome);
         move_messages(&changes, "",
                       self->options->updates_baseline ? &outcome->notes
                                                       : lc_mark_case(outcome, LC_CASE_ERROR));
         return status;
     }
     bool any_suspect;
-    LC_TRY(lc_weigh_metrics(recorded, false, outcome, &any_suspect, error));
+    LC_TRY(lc_judge_metrics(recorded, false, outcome, &any_suspect, error));
     /* Runs in a row share the machine's mood, so the test alone is too sure of itself. */
     for (int round = 2; any_suspect && round <= outcome->spec->rounds; round++) {
         sleep((unsigned)outcome->spec->pause);
         LC_TRY(lc_run_port_command(self->suite, log, outcome, error));
         if (outcome->status != LC_CASE_PASSED)
             return LC_OK;
-        LC_TRY(lc_weigh_metrics(recorded, true, outcome, &any_suspect, error));
+        LC_TRY(lc_judge_metrics(recorded, true, outcome, &any_suspect, error));
         if (!any_suspect)
             lc_add_message(&outcome->notes, "a regression in round 1 did not show in round %d",
                            round);
@@ -191,7 +177,7 @@ static lc_status run_case(const run *self, int *log, lc_case_outcome *outcome, l
     if (outcome->status == LC_CASE_PASSED && spec->port)
         LC_TRY(lc_run_check(self->suite, outcome, error));
     if (outcome->status != LC_CASE_PASSED)
-        leave_metrics_unweighed(outcome);
+        mark_metrics_not_comparable(outcome);
     else if (self->baseline)
         return compare_with_baseline(self, *log, outcome, error);
     return LC_OK;

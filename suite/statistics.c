@@ -26,7 +26,9 @@ double lc_smallest_p(size_t count, size_t other_count) {
     return p;
 }
 
-/* Counts the ways to choose high.count of the samples, by their sum of ranks. */
+/* Under chance, every choice of high.count of the samples is equally likely, so p is the share of
+ * choices whose sum of ranks is as high as the observed one. ways[chosen][sum] counts them one
+ * sample at a time; `chosen` descends so that no sample is chosen twice. */
 static double exact_p(lc_samples high, lc_samples low, size_t observed) {
     double ways[MAX_EXACT + 1][MAX_RANK_SUM + 1] = {{1}};
     for (size_t i = 0; i < high.count + low.count; i++) {
@@ -54,23 +56,9 @@ double lc_mann_whitney(lc_samples high, lc_samples low) {
     }
     if (high.count + low.count <= MAX_EXACT)
         return exact_p(high, low, observed);
+    /* The normal approximation. The spread of the actual ranks allows for ties, and the 1 is the
+     * continuity correction of half a rank. */
     const double deviation = sqrt(n * m * spread / (n + m) / (n + m - 1));
     return spread > 0 ? erfc(((double)observed - n * (n + m + 1) - 1) / deviation / sqrt(2)) / 2
                       : 1;
-}
-
-/* Leaves the samples in the order in which they were taken. */
-double lc_sample_median(lc_samples samples) {
-    double below = -INFINITY, above = INFINITY;
-    for (size_t i = 0; i < samples.count; i++) {
-        const double value = samples.values[i];
-        size_t less = 0, more = 0;
-        for (size_t j = 0; j < samples.count; j++) {
-            less += samples.values[j] < value;
-            more += samples.values[j] > value;
-        }
-        below = less <= (samples.count - 1) / 2 ? fmax(below, value) : below;
-        above = more <= (samples.count - 1) / 2 ? fmin(above, value) : above;
-    }
-    return (below + above) / 2;
 }

@@ -1,11 +1,10 @@
 /* Runs a tensor comparison: pairs the keys, gives each pair its rule, and judges it. */
 #include "core/dtype.h"
+#include "golden/formats.h"
 #include "golden/json/json_array.h"
-#include "golden/reader.h"
-#include "host/json_precision.h"
+#include "host/tensor_reading.h"
+#include "host/tensors/judge.h"
 #include "host/tensors/mistakes.h"
-#include "host/tensors/other_keys.h"
-#include "host/tensors/top_k_indices.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,7 +29,7 @@ typedef struct run {
     lc_tensor_comparison *result;
 } run;
 
-static lc_status settle_options(run *self, const lc_tensors_options *given, lc_error *error) {
+static lc_status adopt_options(run *self, const lc_tensors_options *given, lc_error *error) {
     lc_tensors_options *options = &self->options;
     *options = lc_default_tensors_options();
     LC_TRY(lc_adopt_struct(options, sizeof *options, given, "lc_tensors_options", error));
@@ -90,7 +89,7 @@ static void note_reading(run *self, const lc_dump *dump) {
 static void note_differing_text(run *self) {
     const lc_dump *reference = self->reference.dump, *port = self->port.dump;
     if (!reference || !port || reference->selected || port->selected ||
-        strcmp(reference->format, lc_safetensors_reader.format) == 0)
+        lc_is_format(reference->format, LC_FORMAT_SAFETENSORS))
         return;
     for (size_t r = 0; r < reference->record_count && r < port->record_count; r++) {
         const lc_record *record = &reference->records[r];
@@ -214,14 +213,14 @@ static lc_status compare_pair(run *self, const char *key, lc_tensor_pair pair,
     const lc_tensor_rule *rule;
     LC_TRY(find_rule(self, key, &rule, error));
     LC_TRY(keep_json_precision(self, pair, error));
-    *tensor =
-        (lc_tensor_result){.name = strdup(key),
-                           .passed = true,
-                           .shape = pair.reference->shape,
-                           .port_shape = pair.port->shape,
-                           .dtype = pair.reference->source.dtype,
-                           .port_dtype = pair.port->source.dtype,
-                           .rule = lc_settle_rule(*rule, rule != &self->rules.fallback, pair)};
+    *tensor = (lc_tensor_result){
+        .name = strdup(key),
+        .passed = true,
+        .shape = pair.reference->shape,
+        .port_shape = pair.port->shape,
+        .dtype = pair.reference->source.dtype,
+        .port_dtype = pair.port->source.dtype,
+        .rule = lc_rule_with_defaults(*rule, rule != &self->rules.fallback, pair)};
     if (!tensor->name)
         return lc_out_of_memory(error);
     const lc_diff_job job = {.stream = self->options.stream,
@@ -319,7 +318,7 @@ static lc_status conclude(run *self, lc_error *error) {
 static lc_status run_comparison(run *self, const lc_tensor_set *reference,
                                 const lc_tensor_set *port, const lc_tensors_options *options,
                                 lc_error *error) {
-    LC_TRY(settle_options(self, options, error));
+    LC_TRY(adopt_options(self, options, error));
     LC_TRY(open_inputs(self, reference, port, error));
     LC_TRY(pair_keys(self, error));
     LC_TRY(compare_pairs(self, error));
