@@ -43,7 +43,7 @@ PAIRS = {
 
 def without_labels(result):
     text = json.dumps(result.report)
-    for role in ("golden", "port"):
+    for role in {"golden", "port"} & result.report.keys():
         text = text.replace(json.dumps(result.report[role])[1:-1], role)
     return json.loads(text)
 
