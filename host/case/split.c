@@ -52,7 +52,7 @@ static lc_status find_rows(const lc_side *side, const lc_record *record, lc_want
     if (array->data) {
         *rows =
             (record_rows){NULL,
-                          LC_UNNAMED_ROWS,
+                          array->dump ? LC_LOGITS : LC_UNNAMED_ROWS,
                           {&side->array_source, 0, array->row_stride, array->rows, array->vocab},
                           array->batch,
                           array->batch_stride};
