@@ -97,8 +97,7 @@ static lc_status ask_logits(activations *self, lc_error *error) {
     lc_logit_rows rows = {0};
     const lc_status status = lc_measure_logit_rows(&self->ahead, &rows, error);
     if (rows.shared_count) {
-        self->logits =
-            (lc_later_step){"logits", lc_step_of(&rows.errors), .row_count = rows.shared_count};
+        self->logits = (lc_later_step){"logits", lc_step_of(&rows.errors), .is_sure = true};
     } else if (lc_compared_case(self->walk) && lc_compared_case(self->walk)->failures.count) {
         self->logits = (lc_later_step){"logits", .step = {.error = INFINITY, .worst = INFINITY}};
     }

@@ -48,7 +48,7 @@ static lc_status walk_case(const run *self, size_t index, open_case *own, lc_err
     const lc_messages *names = self->stored_names.records;
     lc_walk walk = {.context = self->context,
                     .options = &self->options,
-                    .has_given_gates = !self->gates.is_default,
+                    .has_given_gates = !self->gates.is_default || self->compare.mask_id_count,
                     .alignment = &own->alignment,
                     .stored_names = names ? names + (sides->port.sequences[index].record -
                                                      sides->port.dump->records)
@@ -65,7 +65,11 @@ static lc_status walk_case(const run *self, size_t index, open_case *own, lc_err
 static lc_status diagnose_case(const run *self, size_t index, lc_error *error) {
     lc_diagnosis *result = self->result;
     lc_clear_findings(result);
+    const lc_sequence *golden = &self->sides->golden.sequences[index];
     result->case_index = index;
+    result->record_index = (size_t)(golden->record - golden->dump->records);
+    result->record_count = golden->dump->record_count;
+    result->entry = golden->entry_count > 1 ? golden->entry : -1;
     if (index >= self->sides->port.sequence_count) {
         lc_blame_stage(result, "tokens", "the port has only %zu of the golden's %zu cases", index,
                        result->case_count);

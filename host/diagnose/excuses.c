@@ -19,8 +19,9 @@ static lc_excuse stops_here(const lc_later_step *steps, int64_t count,
     const double least = LEAST_SHARE_PASSED_ON * steps->step.worst;
     if (!isfinite(least))
         return LC_NOT_EXCUSED;
-    /* After the last attention an error stays in its row, so a later step must have them all. */
-    bool are_rows_seen = !steps->has_token_rows;
+    /* After the last attention an error stays in its row, and the logits may hold only some rows.
+     * So a later activation must have them all. */
+    bool are_rows_seen = false;
     for (const lc_later_step *later = steps + 1; later < steps + count; later++) {
         if (!later->name || !later->is_sure)
             continue;
@@ -28,14 +29,15 @@ static lc_excuse stops_here(const lc_later_step *steps, int64_t count,
         if (!(later->step.worst < least) && !(differs(later) && later->step.worst > 100 * least))
             return LC_NOT_EXCUSED;
         are_rows_seen |=
-            !differs(later) && later->has_token_rows && later->row_count >= steps->row_count;
+            !differs(later) && (!steps->has_token_rows ||
+                                (later->has_token_rows && later->row_count >= steps->row_count));
     }
+    if (!are_rows_seen)
+        return LC_NOT_EXCUSED;
     if (!logits)
         return LC_ASK_THE_LOGITS;
-    are_rows_seen |= logits->row_count >= steps->row_count;
-    return logits->name && are_rows_seen && logits->step.worst < least && !differs(logits)
-               ? LC_EXCUSED
-               : LC_NOT_EXCUSED;
+    return logits->name && logits->step.worst < least && !differs(logits) ? LC_EXCUSED
+                                                                          : LC_NOT_EXCUSED;
 }
 
 /* Whether the steps that follow are healthy, so that a tensor paired by position is an extra. */

@@ -1,5 +1,5 @@
 /* The last stage. Whatever `compare` fails with the same flags fails here too. Unless the user has
- * given a gate, so do rows that are over their floor. */
+ * given a gate or a mask, so do rows that are over their floor. */
 #include "host/diagnose/floors.h"
 #include "host/diagnose/logit_causes.h"
 #include "host/diagnose/logit_rows.h"
@@ -67,8 +67,9 @@ static lc_status judge_logits(lc_walk *walk, const lc_logit_rows *rows, lc_error
     lc_diagnosis *result = walk->result;
     const lc_case *compared = lc_compared_case(walk);
     const bool fails_gates = compared && compared->failures.count;
-    const bool has_floor =
-        rows->shared_count && !(walk->has_given_gates && compared && !fails_gates);
+    /* A port that lacks rows can only be judged together with its comparison. */
+    const bool has_floor = rows->shared_count && (compared ? fails_gates || !walk->has_given_gates
+                                                           : !walk->alignment->lacks_rows);
     if (has_floor && !lc_is_within_floor(&rows->errors))
         lc_blame_step(walk, "logits", &rows->errors);
     if (has_floor)

@@ -36,7 +36,11 @@ typedef struct lc_pairing_note {
 struct lc_diagnosis {
     bool passed;
     char *labels[LC_ROLE_COUNT];
-    size_t case_index, case_count; /* all below is about the first failing case, else the last */
+    /* All below is about the first failing prompt, else the last. Reports number the records, and
+     * the entries of a record's batch. */
+    size_t case_index, case_count;
+    size_t record_index, record_count;
+    int64_t entry; /* -1 without a batch */
 
     char *stage; /* NULL while nothing differs */
     char finding[LC_SENTENCE_BYTES];

@@ -34,7 +34,7 @@ static void judge_extent(const lc_walk *walk) {
                        "the port starts at position %" PRId64
                        ", so the golden's rows before that were not compared",
                        alignment->first_rows[LC_PORT]);
-    if (alignment->lacking_count)
+    if (alignment->lacking_count && !alignment->lacks_rows)
         lc_blame_stage(result, "tokens",
                        "the port lacks the golden's last %" PRId64
                        " positions; if it is meant to stop there, say so with --token-size",
@@ -66,6 +66,12 @@ lc_status lc_walk_stages(lc_walk *walk, bool is_brief, lc_error *error) {
         lc_add_message(&result->warnings,
                        "%s lacks %d of the tensors, which keep their built-in floors",
                        walk->floor_label, walk->unmeasured_floors);
+    if (!walk->compared_stages && !result->stage && lc_compared_case(walk) &&
+        lc_compared_case(walk)->is_inconclusive)
+        return lc_fail(error, LC_ERROR_INCOMPARABLE,
+                       "inconclusive: %s and %s share no more than a lower bound on the KL, which "
+                       "--accept-lower-bound lets pass",
+                       result->labels[LC_GOLDEN], result->labels[LC_PORT]);
     if (!walk->compared_stages && !result->stage)
         return lc_fail(error, LC_ERROR_INCOMPARABLE,
                        "%s and %s share no pixels, positions, activations or logits",

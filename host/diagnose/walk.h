@@ -16,7 +16,7 @@ typedef struct lc_error_level {
 typedef struct lc_walk {
     lc_context *context;
     const lc_diagnose_options *options; /* with settled ones for `compare` */
-    bool has_given_gates;               /* which then decide on the logits alone */
+    bool has_given_gates;               /* or masks, which then decide on the logits alone */
     const lc_alignment *alignment;
     const lc_messages *stored_names; /* of the port's tensors, before --rules; NULL without */
     const lc_alignment *floor;       /* of the golden with --noise-floor; NULL without */

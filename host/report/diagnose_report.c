@@ -56,10 +56,15 @@ static lc_status render_text(const void *given, bool has_colour, char **text, lc
                                            : "  the port first goes wrong at ");
     if (result->stage)
         lc_page_quote(&page, result->stage);
-    if (result->case_count > 1)
+    if (result->record_count > 1)
         lc_text_printf(&page.text,
                        result->passed ? "; case %zu of %zu is shown" : ", in case %zu of %zu",
-                       result->case_index, result->case_count);
+                       result->record_index, result->record_count);
+    if (result->entry >= 0)
+        lc_text_printf(&page.text,
+                       result->passed ? "; entry %d of the batch is shown"
+                                      : ", in entry %d of the batch",
+                       (int)result->entry);
     lc_text_add(&page.text, "\n\n");
     if (result->stage) {
         show_line(&page, "finding", result->finding);
@@ -125,7 +130,8 @@ static lc_status render_json(const void *given, char **text, lc_error *error) {
     bool failed;
     const lc_json root = lc_json_start(result->passed, &failed);
     lc_json_string(root, "stage", result->stage);
-    lc_json_index(root, "case", result->stage ? (int64_t)result->case_index : -1);
+    lc_json_index(root, "case", result->stage ? (int64_t)result->record_index : -1);
+    lc_json_index(root, "entry", result->stage ? result->entry : -1);
     lc_json_string(root, "finding", result->stage ? result->finding : NULL);
     lc_json_string(root, "pattern", result->pattern);
     const lc_json causes = lc_json_list(root, "causes");

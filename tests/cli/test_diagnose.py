@@ -199,7 +199,7 @@ def test_rules_map_the_ports_names():
     write(SIDES[0], *forward())
     dump, _ = forward(mlp1=lambda x: 3 * x)
     write(SIDES[1], {name.replace("mlp", "ffn_"): values for name, values in dump.items()}, None)
-    assert report("diagnose", *SIDES)["stage"] == "layer1"
+    assert report("diagnose", *SIDES)["stage"] == "mlp1"
     Path("rules.yaml").write_text('rename: {"ffn_*": "mlp*"}')
     assert outcome(report("diagnose", *SIDES, "--rules", "rules.yaml")) == ("mlp1", ["scale"])
 
@@ -282,7 +282,7 @@ def test_a_batch_does_not_hide_one_prompt():
     assert outcome(report("diagnose", *SIDES)) == ("mlp0", [])
 
 
-def test_other_padding_is_reported():
+def test_other_padding_is_lined_up():
     dump, _ = forward()
     golden = {name: dump[name] for name in ("tokens", "mlp0", "logits")}
     golden["attention_mask"] = 1 * (np.arange(len(TOKENS)) >= 2)
@@ -290,7 +290,7 @@ def test_other_padding_is_reported():
     assert "masks differ" in str(report("diagnose", *SIDES)["warnings"])
     write_sides(golden, {name: np.roll(values, -2, 0) for name, values in golden.items()})
     got = report("diagnose", *SIDES)
-    assert "padded differently" in str(got["warnings"]) and "floor" not in str(got["matched"])
+    assert got["passed"] and [step["name"] for step in got["steps"]] == ["mlp0", "logits"]
 
 
 def test_a_pipe_is_read_once():

@@ -1,5 +1,6 @@
 """A dump in memory gives the result that its file gives."""
 
+import functools
 import gc
 import json
 import tempfile
@@ -54,6 +55,7 @@ def test_memory_and_files_give_equal_reports(name, check, monkeypatch):
     paths = ("g.safetensors", "p.safetensors")
     for path, cases in zip(paths, PAIRS[name], strict=True):
         logitcheck.save_cases(path, cases)
+    check = functools.partial(check, accept_lower_bound=True)
     expected = without_labels(check(*paths))
     golden, port = map(logitcheck.load_cases, paths)
     monkeypatch.setattr(tempfile, "tempdir", "absent")
