@@ -29,7 +29,7 @@ def tiles(levels, mean=0.5, std=0.5):
 
 
 def prompt(tokens, position_ids=None, **others):
-    logits = np.eye(len(tokens), 32, dtype=np.float32)
+    logits = np.random.default_rng(0).standard_normal((len(tokens), 32), np.float32)
     if position_ids is not None:
         others["position_ids"] = np.array(position_ids)
     return {"tokens": np.array(tokens), "logits": logits, **others}
@@ -73,12 +73,13 @@ def test_no_model_stands_in_for_an_unsupported_one():
 
 
 def test_a_family_claims_only_what_its_presets_share():
-    # Two groups of frames, one second apart by Qwen2.5-VL's rule, which Qwen2-VL's is not.
-    ids = [[0, 1, 3, 4], [0, 1, 1, 4], [0, 1, 1, 4]]
-    video = prompt([START, VIDEO, VIDEO, END], ids, video_grid_thw=np.array([[2, 2, 2]]))
+    # Between two groups of frames, time advances by 2 in Qwen2.5-VL and by 1 in Qwen2-VL.
+    ids = [[0, 1, 3, 2, 3], [0, 1, 1, 2, 3], [0, 1, 1, 2, 3]]
+    video = prompt([START, VIDEO, VIDEO, END, 5], ids, video_grid_thw=np.array([[2, 2, 2]]))
     assert not diagnose(video, video)["warnings"]
+    assert not diagnose(video, video, "--model", "qwen2.5-vl")["warnings"]
     assert diagnose(video, video, "--model", "qwen2-vl")["warnings"]
-    image = prompt([START, IMAGE, IMAGE, END], ids, image_grid_thw=np.array([[1, 2, 4]]))
+    image = prompt([START, IMAGE, IMAGE, END, 5], ids, image_grid_thw=np.array([[1, 2, 4]]))
     assert "rules of Qwen at" in diagnose(image, image)["warnings"][0]
 
 
