@@ -9,6 +9,7 @@ add_library(lc_host STATIC
     case/matching.c
     case/media.c
     case/model_inputs.c
+    case/neighbours.c
     case/pair_by_value.c
     case/pairing.c
     case/residuals.c

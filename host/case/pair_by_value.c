@@ -6,6 +6,7 @@
 #include "core/dtype.h"
 #include "host/case/likeness.h"
 #include "host/case/matching.h"
+#include "host/case/neighbours.h"
 #include "host/case/residuals.h"
 
 #include <stdlib.h>
@@ -85,16 +86,6 @@ static int64_t end_of_shape(const search *self, int role, int64_t begin) {
     return end;
 }
 
-int lc_usual_residual(const lc_pairing *pairing, int64_t index) {
-    for (const lc_pair *other = pairing->pairs;
-         other < pairing->pairs + pairing->sides[LC_GOLDEN].count; other++)
-        if (other->residual &&
-            lc_are_one_kind(other->golden->name, pairing->pairs[index].golden->name) &&
-            lc_with_residual(&pairing->sides[LC_GOLDEN], index, other->residual).first)
-            return other->residual;
-    return 0;
-}
-
 /* Holds one of the golden's against the sampled ports of a block. */
 static lc_status fill_row(search *self, const block *part, int64_t row,
                           const lc_arrangement *arrangement, choice chosen, lc_error *error) {
@@ -162,42 +153,18 @@ static lc_status fill_table(search *self, lc_error *error) {
     return LC_OK;
 }
 
-/* Names such as t0, t1 keep the order of execution, and hashes do not. The pairs so far tell. */
-static bool is_port_in_order(const lc_pairing *pairing) {
-    int64_t rising = 0, falling = 0, last = -1;
-    for (const lc_pair *pair = pairing->pairs;
-         pair < pairing->pairs + pairing->sides[LC_GOLDEN].count; pair++) {
-        if (pair->by == LC_UNPAIRED)
-            continue;
-        *(pair->port_index > last ? &rising : &falling) += 1;
-        last = pair->port_index;
-    }
-    return pairing->sides[LC_PORT].has_order || (rising >= 3 && rising > 9 * falling);
-}
-
-/* A port that dumps a module does so in every layer, and between the same neighbours. */
 static void weigh_neighbours(search *self) {
     const lc_pairing *pairing = self->pairing;
     const int64_t count = pairing->sides[LC_GOLDEN].count, columns = self->sides[LC_PORT].count;
-    const bool is_in_order = is_port_in_order(pairing);
+    const bool is_in_order = lc_is_port_in_order(pairing);
     for (int64_t row = 0; row < self->sides[LC_GOLDEN].count; row++) {
         const int64_t index = self->sides[LC_GOLDEN].indices[row];
-        int64_t before = -1, after = INT64_MAX;
-        bool is_kind_dumped = false;
-        for (int64_t i = 0; i < count; i++) {
-            const lc_pair *pair = &pairing->pairs[i];
-            if (pair->by == LC_UNPAIRED)
-                continue;
-            before = i < index ? pair->port_index : before;
-            after = i > index && after == INT64_MAX ? pair->port_index : after;
-            is_kind_dumped = is_kind_dumped || lc_are_one_kind(pair->golden->name,
-                                                               pairing->pairs[index].golden->name);
-        }
-        const float own =
-            (is_kind_dumped ? 0 : KIND_NOT_DUMPED) + LAST_NOT_FIRST * (float)index / (float)count;
+        const lc_neighbours near = lc_find_neighbours(pairing, index);
+        const float own = (near.is_kind_dumped ? 0 : KIND_NOT_DUMPED) +
+                          LAST_NOT_FIRST * (float)index / (float)count;
         for (int64_t column = 0; column < columns; column++) {
             const int64_t port = self->sides[LC_PORT].indices[column];
-            const bool is_outside = is_in_order && (port < before || port > after);
+            const bool is_outside = is_in_order && (port < near.before || port > near.after);
             self->costs[row * columns + column] += own + (is_outside ? OUTSIDE_NEIGHBOURS : 0);
         }
     }
@@ -280,9 +247,13 @@ static lc_status run_rounds(search *self, lc_error *error) {
         for (int64_t row = 0; row < self->sides[LC_GOLDEN].count; row++)
             if (self->partners[row] >= 0)
                 LC_TRY(take_partner(self, row, self->partners[row], error));
+        if (self->round == RELATED)
+            lc_move_strays(self->pairing);
         for (int role = 0; role < LC_ROLE_COUNT; role++)
             list_free(self, role);
     }
+    if (self->round <= RELATED)
+        lc_move_strays(self->pairing);
     return LC_OK;
 }
 

@@ -19,7 +19,4 @@ lc_status lc_pair_distance(const lc_pair *pair, lc_expected expected, float *dis
 lc_status lc_has_residual(const lc_pairing *pairing, const lc_pair *pair, int way, bool *has,
                           lc_error *error);
 
-/* The way that the port took for other activations of this kind; 0 if there is none. */
-int lc_usual_residual(const lc_pairing *pairing, int64_t index);
-
 #endif

@@ -33,8 +33,8 @@ static const lc_cause_entry causes[] = {
      "permute each patch's axes as the reference does, then flatten"},
     {"patch-axis-order", "pixels", "permute each patch's axes as the reference does, then flatten"},
     {"target-size", "pixels",
-     "use the reference's min_pixels, max_pixels and order of height and width, and round sizes "
-     "with ties to even"},
+     "use the reference's limits on the size (for Qwen, min_pixels and max_pixels), its order of "
+     "height and width, and its rounding"},
     {"non-finite", "pixels",
      "look inside this step for a division by 0, a fully masked row or memory that was never "
      "written"},

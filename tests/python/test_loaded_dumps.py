@@ -95,7 +95,7 @@ def test_other_arrays_never_stand_in_for_missing_logits():
 def test_diagnose_gates_as_compare_does():
     assert not logitcheck.diagnose(GOLDEN, BROKEN)
     assert logitcheck.diagnose(GOLDEN, BROKEN, tokens=TOKENS, mask_ids=[4], device="cpu")
-    assert logitcheck.diagnose(GOLDEN, BROKEN, token_size=3)
+    assert logitcheck.diagnose(GOLDEN, BROKEN, token_size=3, max_kl_div=0.1)
     logits = logitcheck.diagnose(GOLDEN, PORT, max_kl_div=1e-9).logits
     gc.collect()
     assert not logits
