@@ -13,7 +13,7 @@ arm_root=$build/root
 jobs=${JOBS:-$(nproc)}
 tests=("$@")
 ((${#tests[@]})) || tests=(host_cpu_dispatch core_scan_rows core_diff_elements core_projector
-    test_pixels)
+    preprocess_pixels)
 
 tools=(cmake make pkg-config gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross
     qemu-user)

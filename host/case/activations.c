@@ -22,10 +22,10 @@ static int by_rank(const void *a, const void *b) {
 }
 
 static bool is_activation(const lc_sequence *sequence, const lc_tensor *tensor) {
-    if (lc_name_of(tensor->name) == LC_NAME_HIDDEN_STATES && sequence->content != LC_UNNAMED_ROWS)
-        return lc_shape_count(&tensor->shape) > 0;
+    if (lc_name_of(tensor->name) == LC_NAME_HIDDEN_STATES)
+        return tensor != sequence->tensor || sequence->content == LC_HIDDEN_STATES;
     return *tensor->name && lc_kind_of(tensor->name) == LC_KIND_ACTIVATION &&
-           tensor != sequence->tensor && lc_shape_count(&tensor->shape) > 0;
+           tensor != sequence->tensor;
 }
 
 static void rank_by_order(char *order, ranked_tensor *ranked, lc_activations *list) {
@@ -41,17 +41,18 @@ static void rank_by_order(char *order, ranked_tensor *ranked, lc_activations *li
     qsort(ranked, (size_t)list->count, sizeof *ranked, by_rank);
 }
 
-lc_status lc_list_activations(const lc_sequence *sequence, const char *order, lc_activations *list,
-                              lc_error *error) {
+lc_status lc_list_activations(const lc_sequence *sequence, int role, const char *order,
+                              lc_activations *list, lc_error *error) {
     const lc_record *record = sequence->record;
-    *list = (lc_activations){.items = lc_allocate((int64_t)record->tensor_count, sizeof(const lc_tensor *))};
+    *list = (lc_activations){
+        .items = lc_allocate((int64_t)record->tensor_count, sizeof(const lc_tensor *))};
     ranked_tensor *ranked = lc_allocate((int64_t)record->tensor_count, sizeof *ranked);
     char *names = strdup(order ? order : "");
     const bool has_memory = list->items && ranked && names;
     for (size_t i = 0; has_memory && i < record->tensor_count; i++) {
         const lc_tensor *tensor = &record->tensors[i];
         const bool is_last = lc_name_of(tensor->name) == LC_NAME_HIDDEN_STATES;
-        if (is_activation(sequence, tensor))
+        if (is_activation(sequence, tensor) && (role == LC_PORT || lc_shape_count(&tensor->shape)))
             ranked[list->count++] = (ranked_tensor){tensor, INT64_MAX - !is_last};
     }
     if (has_memory)

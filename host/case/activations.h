@@ -11,9 +11,9 @@ typedef struct lc_activations {
 } lc_activations;
 
 /* Those that `order`, a list of names or NULL, has come first, then the rest by name, and last what
- * enters the LM head. Tensors without a name or without elements are left out. */
-lc_status lc_list_activations(const lc_sequence *sequence, const char *order, lc_activations *list,
-                              lc_error *error);
+ * enters the LM head. Tensors without a name are left out, and so are the golden's empty ones. */
+lc_status lc_list_activations(const lc_sequence *sequence, int role, const char *order,
+                              lc_activations *list, lc_error *error);
 
 /* Whether two names differ only in their numbers, as one module's do from layer to layer. */
 bool lc_are_one_kind(const char *name, const char *other);

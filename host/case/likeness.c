@@ -27,6 +27,8 @@ lc_status lc_take_sample(const lc_view *view, const lc_row_plan *plan, lc_sample
             squares += values[i] * values[i];
         }
         sample->inverse_squares[run] = 1 / squares;
+        for (int i = 0; i < LC_RUN_LENGTH; i++)
+            sample->directions[run * LC_RUN_LENGTH + i] = values[i] / sqrtf(squares);
     }
     return LC_OK;
 }
@@ -50,13 +52,8 @@ float lc_sample_distance(const lc_sample *golden, const lc_sample *port, float l
 
 float lc_sample_angle(const lc_sample *golden, const lc_sample *port) {
     float cosines = 0;
-    for (int run = 0; run < LC_SAMPLED_RUNS; run++) {
-        float products = 0;
-#pragma omp simd reduction(+ : products)
-        for (int i = 0; i < LC_RUN_LENGTH; i++)
-            products += golden->values[run][i] * port->values[run][i];
-        cosines +=
-            products * sqrtf(golden->inverse_squares[run]) * sqrtf(port->inverse_squares[run]);
-    }
+#pragma omp simd reduction(+ : cosines)
+    for (int i = 0; i < LC_SAMPLED_RUNS * LC_RUN_LENGTH; i++)
+        cosines += golden->directions[i] * port->directions[i];
     return 1 - cosines / LC_SAMPLED_RUNS;
 }

@@ -13,6 +13,7 @@ enum {
 typedef struct lc_sample {
     float values[LC_SAMPLED_RUNS][LC_RUN_LENGTH]; /* 0 in place of what is not finite */
     float inverse_squares[LC_SAMPLED_RUNS];
+    float directions[LC_SAMPLED_RUNS * LC_RUN_LENGTH]; /* each run at a length of 1 */
 } lc_sample;
 
 /* `view` has the plan's rows. Two views under one plan are sampled at the same places. */

@@ -122,7 +122,7 @@ static lc_status start_pairing(const lc_alignment *alignment, const char *golden
                                lc_pairing *pairing, lc_error *error) {
     pairing->planner.alignment = alignment;
     for (int role = 0; role < LC_ROLE_COUNT; role++)
-        LC_TRY(lc_list_activations(alignment->sides[role],
+        LC_TRY(lc_list_activations(alignment->sides[role], role,
                                    role == LC_GOLDEN ? golden_order : order_of(alignment, role),
                                    &pairing->sides[role], error));
     pairing->pairs = lc_allocate(pairing->sides[LC_GOLDEN].count, sizeof *pairing->pairs);

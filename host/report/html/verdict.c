@@ -128,9 +128,11 @@ void lc_html_diagnosis_verdict(lc_text *out, const lc_diagnosis *result) {
         show_label(out, role, result->labels[role]);
         lc_text_add(out, "</dd>\n");
     }
-    if (result->case_count > 1)
-        lc_text_printf(out, "<dt>case</dt><dd>%zu, the %s of %zu</dd>\n", result->case_index,
-                       result->passed ? "last" : "first to fail", result->case_count);
+    if (result->record_count > 1)
+        lc_text_printf(out, "<dt>case</dt><dd>%zu, the %s of %zu</dd>\n", result->record_index,
+                       result->passed ? "last" : "first to fail", result->record_count);
+    if (result->entry >= 0)
+        lc_text_printf(out, "<dt>entry of the batch</dt><dd>%d</dd>\n", (int)result->entry);
     if (result->logits && result->logits->case_count)
         show_prompt(out, result->logits->cases[0].prompt);
     if (result->pattern)
