@@ -87,7 +87,7 @@ lc_status cli_start_comparing(cli_invocation *call, cli_usage usage, cli_compare
     usage.tables[usage.tables[0] != NULL] = flags;
     usage.min_operands = 1;
     usage.max_operands = 2;
-    LC_TRY(cli_start(call, usage, CLI_THREADS | CLI_DEVICE | CLI_RAW));
+    LC_TRY(cli_start(call, usage, CLI_STRICT | CLI_THREADS | CLI_DEVICE | CLI_RAW));
     options->top_k = (int)lc_min(top_k, INT_MAX);
     options->lm_head = request->heads[LC_GOLDEN].path ? &request->heads[LC_GOLDEN] : NULL;
     options->port_lm_head = request->heads[LC_PORT].path ? &request->heads[LC_PORT] : NULL;

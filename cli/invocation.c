@@ -70,7 +70,7 @@ lc_status cli_start(cli_invocation *call, cli_usage usage, unsigned shared_flags
     int64_t threads = 0;
     const char *device = "auto";
     const char *dtype = NULL, *shape = NULL;
-    cli_flag shared[6] = {{"json", "FILE", "write the report as JSON; - is stdout, alone there",
+    cli_flag shared[7] = {{"json", "FILE", "write the report as JSON; - is stdout, alone there",
                            .text = &call->json_path, .role = CLI_OUTPUT}};
     cli_flag *next = &shared[1];
     if (shared_flags & CLI_RAW) {
@@ -79,6 +79,9 @@ lc_status cli_start(cli_invocation *call, cli_usage usage, unsigned shared_flags
         *next++ =
             (cli_flag){"shape", "2,-1", "of a raw binary; one size may be -1", .text = &shape};
     }
+    if (shared_flags & CLI_STRICT)
+        *next++ = (cli_flag){"strict", NULL, "a pass with a warning is exit 2",
+                             .is_on = &call->is_strict};
     if (shared_flags & CLI_THREADS)
         *next++ = (cli_flag){"threads", "N", "default: one for each core", .integer = &threads};
     if (shared_flags & CLI_DEVICE)

@@ -16,6 +16,7 @@ typedef struct cli_invocation {
     lc_context *context;
     cli_progress progress;
     bool passed; /* false until a command says otherwise */
+    bool has_warned, is_strict;
     bool only_parses, is_local_only;
     /* cli_start() ended the command although its flags were good: it only parses, or has a remote
      * path. */
@@ -27,7 +28,8 @@ typedef struct cli_invocation {
 enum {
     CLI_THREADS = 1,
     CLI_DEVICE = 2,
-    CLI_RAW = 4 /* --dtype and --shape */
+    CLI_RAW = 4,   /* --dtype and --shape */
+    CLI_STRICT = 8 /* the command sets has_warned */
 };
 
 /* Parses the arguments with the command's own flags in the first of usage's tables. */

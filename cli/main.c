@@ -106,6 +106,8 @@ static int run_native(const command *chosen, char **argv, bool is_local_only) {
         exit_code = hand_over(argv, &call.arguments.paths);
     else if (status != LC_OK)
         exit_code = report_error(error.message);
+    else if (call.passed && call.has_warned && call.is_strict)
+        exit_code = report_error("--strict: the check passed, but with a warning");
     cli_finish(&call);
     is_working = false;
     return exit_code;

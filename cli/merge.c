@@ -11,7 +11,7 @@ static lc_status run(cli_invocation *call, cli_suite_outputs *outputs, cJSON **r
         .min_operands = 1,
         .max_operands = SIZE_MAX,
         .tables = {outputs->flags}};
-    LC_TRY(cli_start(call, usage, 0));
+    LC_TRY(cli_start(call, usage, CLI_STRICT));
     LC_TRY(cli_check_suite_outputs(call, outputs));
     LC_TRY(
         lc_merge_reports((lc_words){call->arguments.operands.items, call->arguments.operands.count},

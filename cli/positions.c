@@ -40,7 +40,7 @@ static lc_status parse_arguments(cli_invocation *call, positions_command *self) 
                              .description =
                                  "Makes the M-RoPE position ids and the rope delta of a prompt.",
                              .tables = {flags}};
-    LC_TRY(cli_start(call, usage, 0));
+    LC_TRY(cli_start(call, usage, CLI_STRICT));
     if (!self->tokens_argument && !(self->tokens_argument = self->golden_path))
         return lc_fail(call->error, LC_ERROR_ARGUMENT, "--tokens is needed");
     if (self->report.output_path)
@@ -155,6 +155,7 @@ static lc_status run(cli_invocation *call, positions_command *self) {
     if (self->report.output_path)
         LC_TRY(lc_arrays_save(self->arrays, self->report.output_path, error));
     call->passed = !self->golden_path || lc_input_check_passed(&self->check);
+    call->has_warned = self->check.warnings.count > 0;
     return cli_report(call, &lc_preprocess_renderers, &self->report);
 }
 

@@ -50,7 +50,7 @@ static lc_status parse_arguments(cli_invocation *call, preprocess_command *self)
                              .min_operands = 1,
                              .max_operands = SIZE_MAX,
                              .tables = {flags}};
-    LC_TRY(cli_start(call, usage, CLI_THREADS));
+    LC_TRY(cli_start(call, usage, CLI_STRICT | CLI_THREADS));
     self->request.requires_backend = backend != LC_UNSET;
     options->backend = backend == LC_UNSET ? options->backend : (lc_image_backend)backend;
     options->layout = (lc_layout)layout;
@@ -123,6 +123,7 @@ static lc_status run(cli_invocation *call, preprocess_command *self) {
     LC_TRY(lc_open(&call->context, &call->options, call->error));
     LC_TRY(previews_dump(call, self) ? preview_dump(call, self) : preprocess(call, self));
     call->passed = !self->golden_path || lc_input_check_passed(&self->check);
+    call->has_warned = self->check.warnings.count > 0;
     return cli_report(call, &lc_preprocess_renderers, &self->report);
 }
 

@@ -78,7 +78,7 @@ static lc_status parse_arguments(cli_invocation *call, run_command *self) {
         .min_operands = 1,
         .max_operands = 1,
         .tables = {flags, self->outputs.flags}};
-    LC_TRY(cli_start(call, usage, 0));
+    LC_TRY(cli_start(call, usage, CLI_STRICT));
     if ((options->updates_baseline && !options->baseline_path) ||
         (self->accepted.count && !options->updates_baseline))
         return lc_fail(call->error, LC_ERROR_ARGUMENT,

@@ -28,7 +28,7 @@ static lc_status run(cli_invocation *call, lc_tensor_comparison **result) {
                        "is a file, a folder or FILE:NAME.",
         .max_operands = 2,
         .tables = {flags}};
-    LC_TRY(cli_start(call, usage, CLI_THREADS | CLI_DEVICE | CLI_RAW));
+    LC_TRY(cli_start(call, usage, CLI_STRICT | CLI_THREADS | CLI_DEVICE | CLI_RAW));
     if (!!paths[0] + !!paths[1] + call->arguments.operands.count != 2)
         return lc_fail(call->error, LC_ERROR_ARGUMENT,
                        "one reference and one port are needed; usage: logitcheck %s",
@@ -43,6 +43,7 @@ static lc_status run(cli_invocation *call, lc_tensor_comparison **result) {
     LC_TRY(lc_open(&call->context, &call->options, call->error));
     LC_TRY(lc_compare_tensors(call->context, &reference, &port, &options, result, call->error));
     call->passed = lc_tensor_comparison_passed(*result);
+    call->has_warned = (*result)->warnings.count > 0;
     return cli_report(call, &lc_tensors_renderers, *result);
 }
 
