@@ -35,6 +35,7 @@ add_library(lc_host STATIC
     compare/scan.c
     compare/shard_merge.c
     compare/shard_scan.c
+    compare/substance.c
     compare/summary.c
     compare/top_k.c
     compare/verdict.c

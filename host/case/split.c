@@ -34,8 +34,17 @@ static lc_status pick_tensor(const lc_dump *dump, const lc_record *record, lc_wa
                              const lc_tensor **tensor, lc_error *error) {
     const char *const names[] = {lc_name_text(LC_NAME_LOGITS), lc_name_text(LC_NAME_HIDDEN_STATES),
                                  lc_name_text(LC_NAME_TOP_LOGPROBS), NULL};
-    if (wanted == LC_ANY_ROWS || dump->selected)
-        return lc_dump_pick(dump, record, names, tensor, error);
+    if (wanted == LC_ANY_ROWS || dump->selected) {
+        LC_TRY(lc_dump_pick(dump, record, names, tensor, error));
+        const lc_name_kind kind = lc_kind_of((*tensor)->name);
+        return dump->selected || kind == LC_KIND_OUTPUT || kind == LC_KIND_ACTIVATION ||
+                       !lc_dtype_is_float((*tensor)->source.dtype)
+                   ? LC_OK
+                   : lc_fail(error, LC_ERROR_INCOMPARABLE,
+                             "it holds '%s' and no logits; `logitcheck diagnose` and `logitcheck "
+                             "tensors` compare that",
+                             (*tensor)->name);
+    }
     *tensor = lc_record_tensor(record, LC_UNNAMED);
     for (size_t i = LC_COUNT_OF(names) - 1; i-- > 0;) {
         const lc_tensor *found = lc_record_tensor(record, names[i]);

@@ -31,6 +31,11 @@ static bool are_one_tensor(const lc_side *side, const lc_side *other) {
            strcmp(selected_name(side->dump), selected_name(other->dump)) == 0;
 }
 
+static bool are_one_array(const lc_rows *rows, const lc_rows *other) {
+    return rows->source->data && rows->source->data == other->source->data &&
+           rows->first == other->first;
+}
+
 void lc_caution_on_noise_floor(const lc_sides *sides, lc_messages *warnings) {
     if (are_one_tensor(&sides->floor, &sides->port))
         lc_add_message(
@@ -72,7 +77,7 @@ void lc_caution_on_extra_cases(const lc_side *golden, const lc_side *port, lc_me
 }
 
 void lc_add_cautions(const lc_side sides[LC_ROLE_COUNT], const lc_compare_options *options,
-                     lc_comparison *result) {
+                     bool is_merged, lc_comparison *result) {
     lc_messages *warnings = &result->warnings;
     for (int role = 0; role < LC_ROLE_COUNT; role++) {
         lc_add_messages(warnings, "", &sides[role].dump->notes);
@@ -81,6 +86,9 @@ void lc_add_cautions(const lc_side sides[LC_ROLE_COUNT], const lc_compare_option
     caution_on_origins(sides, result->case_count, warnings);
     if (are_one_tensor(&sides[LC_GOLDEN], &sides[LC_PORT]))
         lc_add_message(warnings, "the golden and the port are the same file");
+    if (are_one_array(&sides[LC_GOLDEN].sequences->logits, &sides[LC_PORT].sequences->logits) &&
+        !is_merged)
+        lc_add_message(warnings, "the golden and the port are the same array");
     lc_caution_on_extra_cases(&sides[LC_GOLDEN], &sides[LC_PORT], warnings);
     const double added_mass = options->clip_logits_epsilon * (double)result->cases[0].vocab;
     if (added_mass > 0.1)

@@ -8,6 +8,7 @@
 #include "host/compare/noise_gates.h"
 #include "host/compare/options.h"
 #include "host/compare/scan.h"
+#include "host/compare/substance.h"
 #include "host/compare/summary.h"
 #include "host/compare/verdict.h"
 #include "host/model/model.h"
@@ -22,6 +23,8 @@ typedef struct run {
     int64_t model_ids[LC_VISION_TOKEN_COUNT];
     lc_inputs inputs;
     const lc_measurer *measurer;
+    const lc_comparison *noise; /* of the noise floor with the golden, or NULL */
+    lc_messages doubts;         /* the last of the warnings */
     bool used_backend;
     int64_t rows_done, rows_in_batch, rows_in_all;
     lc_comparison *result;
@@ -172,8 +175,18 @@ static lc_status measure_anywhere(run *self, lc_error *error) {
 static lc_status judge_case(run *self, size_t index, lc_error *error) {
     lc_comparison *all = self->result;
     lc_case *result = &all->cases[index];
-    lc_summarise_case(&all->gates, result);
-    lc_judge_case(&all->gates, result, &result->warnings);
+    const lc_side *sides = self->inputs.sides;
+    lc_summarise_case(&result->gates, result);
+    lc_judge_case(&result->gates, result, &result->warnings);
+    lc_messages doubts = {0};
+    const lc_status status = index < sides[LC_PORT].sequence_count
+                                 ? lc_judge_substance(&sides[LC_GOLDEN].sequences[index],
+                                                      &sides[LC_PORT].sequences[index],
+                                                      !self->measurer, result, &doubts, error)
+                                 : LC_OK;
+    lc_add_messages(&self->doubts, lc_case_prefix(index, all->case_count).text, &doubts);
+    lc_messages_free(&doubts);
+    LC_TRY(status);
     result->is_inconclusive =
         result->passed && result->is_lower_bound && !self->options.accept_lower_bound;
     result->passed &= !result->is_inconclusive;
@@ -213,8 +226,14 @@ static lc_status compare_cases(run *self, lc_error *error) {
     for (size_t i = 0; i < result->case_count; i++)
         self->rows_in_all += golden->sequences[i].logits.count;
 
-    for (size_t i = 0; i < result->case_count; i++)
+    lc_gates loosest = {0};
+    for (size_t i = 0; i < result->case_count; i++) {
+        result->cases[i].gates = result->gates;
         LC_TRY(align_case(self, i, error));
+        if (self->noise)
+            LC_TRY(lc_follow_noise(&self->noise->cases[i], &result->cases[i], &loosest, error));
+    }
+    result->gates = self->noise ? loosest : result->gates;
     LC_TRY(measure_anywhere(self, error));
     for (size_t i = 0; i < result->case_count; i++)
         LC_TRY(judge_case(self, i, error));
@@ -242,7 +261,8 @@ static lc_status finish(run *self, lc_error *error) {
         lc_add_message(&result->warnings,
                        "float64 logits and clipping are computed on the CPU, not on %s",
                        self->inputs.backend->device);
-    lc_add_cautions(self->inputs.sides, &self->options, result);
+    lc_add_cautions(self->inputs.sides, &self->options, self->measurer != NULL, result);
+    lc_add_messages(&result->warnings, "", &self->doubts);
     return result->warnings.failed ? lc_out_of_memory(error) : LC_OK;
 }
 
@@ -256,39 +276,39 @@ static lc_status compare_two(run self, const lc_side *golden, const lc_side *por
     status = status == LC_OK ? compare_cases(&self, error) : status;
     status = status == LC_OK ? finish(&self, error) : status;
     lc_close_inputs(&self.inputs);
+    lc_messages_free(&self.doubts);
     if (status != LC_OK)
         lc_comparison_free(&self.result);
     *result = self.result;
     return status;
 }
 
-lc_status lc_compare_two_sides(lc_context *context, const lc_side *golden, const lc_side *port,
-                               const lc_compare_options *options, const lc_gates *gates,
-                               lc_comparison **result, lc_error *error) {
-    return compare_two((run){context, .options = *options}, golden, port, gates, result, error);
+static lc_status measure_noise(lc_context *context, const lc_sides *sides,
+                               const lc_compare_options *options, lc_comparison **noise,
+                               lc_error *error) {
+    run self = {.context = context};
+    lc_gates lenient;
+    lc_plan_noise_run(options, &self.options, &lenient);
+    LC_TRY(compare_two(self, &sides->golden, &sides->floor, &lenient, noise, error));
+    return lc_check_noise(*noise, error);
 }
 
 lc_status lc_compare_sides(lc_context *context, const lc_sides *sides,
-                           const lc_compare_options *options, const lc_gates *given_gates,
+                           const lc_compare_options *options, const lc_gates *gates,
                            const lc_measurer *measurer, lc_comparison **result, lc_error *error) {
-    lc_gates gates = *given_gates;
+    lc_comparison *noise = NULL;
     *result = NULL;
-    if (lc_side_is_open(&sides->floor)) {
-        lc_compare_options own;
-        lc_gates lenient;
-        lc_comparison *noise = NULL;
-        lc_plan_noise_run(options, &own, &lenient);
-        LC_TRY(lc_compare_two_sides(context, &sides->golden, &sides->floor, &own, &lenient, &noise,
-                                    error));
-        const lc_status status = lc_follow_noise(noise, &gates, error);
-        lc_comparison_free(&noise);
-        LC_TRY(status);
-    }
-    LC_TRY(compare_two((run){context, *options, .measurer = measurer}, &sides->golden, &sides->port,
-                       &gates, result, error));
+    lc_status status = lc_side_is_open(&sides->floor)
+                           ? measure_noise(context, sides, options, &noise, error)
+                           : LC_OK;
+    if (status == LC_OK)
+        status = compare_two((run){context, *options, .measurer = measurer, .noise = noise},
+                             &sides->golden, &sides->port, gates, result, error);
+    lc_comparison_free(&noise);
+    LC_TRY(status);
     lc_caution_on_noise_floor(sides, &(*result)->warnings);
-    const lc_status status = (*result)->warnings.failed ? lc_out_of_memory(error)
-                                                        : lc_check_sides_unchanged(sides, error);
+    status = (*result)->warnings.failed ? lc_out_of_memory(error)
+                                        : lc_check_sides_unchanged(sides, error);
     if (status != LC_OK)
         lc_comparison_free(result);
     return status;

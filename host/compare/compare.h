@@ -15,9 +15,4 @@ lc_status lc_compare_sides(lc_context *context, const lc_sides *sides,
                            const lc_compare_options *options, const lc_gates *gates,
                            const lc_measurer *measurer, lc_comparison **result, lc_error *error);
 
-/* The same, under just these gates. */
-lc_status lc_compare_two_sides(lc_context *context, const lc_side *golden, const lc_side *port,
-                               const lc_compare_options *options, const lc_gates *gates,
-                               lc_comparison **result, lc_error *error);
-
 #endif

@@ -1,6 +1,7 @@
 #include "host/compare/inputs.h"
 
 #include "cuda/cuda_backend.h"
+#include "golden/names.h"
 #include "host/case/align.h"
 #include "host/compare/listed.h"
 
@@ -140,7 +141,10 @@ lc_status lc_describe_inputs(const lc_inputs *inputs, lc_comparison *result, lc_
             LC_TRY(lc_describe_lm_head(&inputs->heads[head_role(inputs, role)],
                                        &result->heads[role], error));
         result->labels[role] = strdup(side->label);
-        if (!result->labels[role])
+        const lc_tensor *tensor = side->sequences->tensor;
+        const bool has_name = tensor && strcmp(tensor->name, LC_UNNAMED) != 0;
+        result->tensors[role] = strdup(has_name ? tensor->name : lc_name_text(LC_NAME_LOGITS));
+        if (!result->labels[role] || !result->tensors[role])
             return lc_out_of_memory(error);
     }
     caution_on_heads(inputs, result);

@@ -7,7 +7,12 @@
 /* The options and gates for comparing that run with the golden. */
 void lc_plan_noise_run(const lc_compare_options *options, lc_compare_options *own, lc_gates *gates);
 
-/* Tightens the gates, or sets those that were not given. */
-lc_status lc_follow_noise(const lc_comparison *noise, lc_gates *gates, lc_error *error);
+/* Fails for a run that is wrong, and not merely noisy. */
+lc_status lc_check_noise(const lc_comparison *noise, lc_error *error);
+
+/* Tightens an aligned case's gates, or sets those that were not given, by the same case of that
+ * run. `loosest` starts zeroed, and ends as what no case exceeds. */
+lc_status lc_follow_noise(const lc_case *noise, lc_case *result, lc_gates *loosest,
+                          lc_error *error);
 
 #endif

@@ -35,6 +35,7 @@ void lc_comparison_free(lc_comparison **result) {
         free_case(&comparison->cases[i]);
     for (int role = 0; role < LC_ROLE_COUNT; role++) {
         free(comparison->labels[role]);
+        free(comparison->tensors[role]);
         free(comparison->heads[role]);
     }
     free(comparison->cases);

@@ -22,6 +22,7 @@
 typedef struct lc_gates {
     double max_kl, max_mean_kl, atol, rtol;
     bool is_default, follow_noise_floor;
+    double max_masked_mean_kl; /* only with a noise floor */
 } lc_gates;
 
 static inline bool lc_is_set(double option) {
@@ -41,6 +42,7 @@ typedef struct lc_row {
     int64_t port_row;          /* -1 for padding, skipped rows and rows that the port lacks */
     lc_segment segment;
     bool masked;
+    double own_gate; /* where the noise floor is far noisier in this row than in others; else 0 */
     const lc_row_measure *measure; /* NULL when the row was not read */
 } lc_row;
 
@@ -87,10 +89,11 @@ typedef struct lc_case {
         int64_t non_finite;
     } sides[LC_ROLE_COUNT];
     lc_vision_ids vision;
+    lc_gates gates; /* with a noise floor, each case has its own */
 
     int64_t compared_rows, masked_rows, unread_rows, padding_rows, redone_rows;
     lc_peak max_kl, max_abs_diff, max_rel_diff;
-    double mean_kl;
+    double mean_kl, masked_mean_kl;             /* NaN without such rows */
     double min_covered_mass, mean_covered_mass; /* of a lower bound */
     int64_t not_close;
     int64_t top_1_matches;
@@ -107,7 +110,9 @@ lc_case_prefix_text lc_case_prefix(size_t index, size_t count);
 struct lc_comparison {
     bool passed, is_inconclusive, is_lower_bound;
     char *labels[LC_ROLE_COUNT];
-    char *heads[LC_ROLE_COUNT]; /* describes a projected side's LM head, or NULL */
+    char
+        *tensors[LC_ROLE_COUNT]; /* that gave the first case its rows; "logits" if it has no name */
+    char *heads[LC_ROLE_COUNT];  /* describes a projected side's LM head, or NULL */
     char device[16], device_description[128];
     lc_gates gates;
     lc_case *cases;

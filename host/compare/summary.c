@@ -38,7 +38,7 @@ void lc_summarise_case(const lc_gates *gates, lc_case *result) {
     const lc_peak none = {NAN, -1, -1};
     result->max_kl = result->max_abs_diff = result->max_rel_diff = none;
     result->sides[LC_GOLDEN].cut_mass = result->sides[LC_PORT].cut_mass = none;
-    double kl_sum = 0;
+    double kl_sum = 0, masked_sum = 0, masked_count = 0;
     double lost_logprob = 0;
     int64_t predicted_rows = 0;
     for (int64_t i = 0; i < result->row_count; i++) {
@@ -47,6 +47,10 @@ void lc_summarise_case(const lc_gates *gates, lc_case *result) {
         result->unread_rows += !row->measure && row->port_row >= 0;
         if (row->measure)
             add_measured_row(gates, i, result);
+        if (row->measure && row->masked) {
+            masked_sum += row->measure->kl;
+            masked_count++;
+        }
         if (!lc_row_is_compared(row))
             continue;
         const lc_side_measure *sides = row->measure->sides;
@@ -63,6 +67,7 @@ void lc_summarise_case(const lc_gates *gates, lc_case *result) {
     }
     summarise_covered_mass(result);
     result->mean_kl = result->compared_rows ? kl_sum / (double)result->compared_rows : NAN;
+    result->masked_mean_kl = masked_count ? masked_sum / masked_count : NAN;
     result->perplexity_ratio = predicted_rows ? exp(lost_logprob / (double)predicted_rows) : NAN;
 }
 

@@ -46,21 +46,36 @@ static void judge_lost_columns(lc_case *result, lc_messages *warnings) {
     }
 }
 
+/* Rows with a gate of their own are left out, so that they neither fail the mean nor hide in it. */
+static double mean_of_usual_rows(const lc_case *result) {
+    double sum = 0, count = 0;
+    for (const lc_row *row = result->rows; row < result->rows + result->row_count; row++) {
+        if (lc_row_is_compared(row) && !row->own_gate) {
+            sum += row->measure->kl;
+            count++;
+        }
+    }
+    return sum / fmax(count, 1);
+}
+
 static void judge_kl(const lc_gates *gates, lc_case *result) {
+    const double mean = mean_of_usual_rows(result);
     int64_t over = 0;
     for (const lc_row *row = result->rows; row < result->rows + result->row_count; row++)
-        over += lc_row_is_compared(row) && !(row->measure->kl < gates->max_kl);
+        over += lc_row_is_compared(row) && !(row->measure->kl < fmax(gates->max_kl, row->own_gate));
     if (lc_is_set(gates->max_kl) && over)
         lc_add_message(&result->failures,
                        "%s is not below %g in %" PRId64 " of %" PRId64
                        " rows; the largest is %.3g at row %" PRId64,
                        result->is_lower_bound ? "the lower bound on the KL" : "KL", gates->max_kl,
                        over, result->compared_rows, result->max_kl.value, result->max_kl.row);
-    if (lc_is_set(gates->max_mean_kl) && result->compared_rows &&
-        !(result->mean_kl < gates->max_mean_kl))
+    if (lc_is_set(gates->max_mean_kl) && result->compared_rows && !(mean < gates->max_mean_kl))
         lc_add_message(&result->failures, "the mean %s %.3g is not below %g",
-                       result->is_lower_bound ? "lower bound on the KL" : "KL", result->mean_kl,
+                       result->is_lower_bound ? "lower bound on the KL" : "KL", mean,
                        gates->max_mean_kl);
+    if (gates->follow_noise_floor && result->masked_mean_kl >= gates->max_masked_mean_kl)
+        lc_add_message(&result->failures, "the masked rows' mean KL %.3g is not below %g",
+                       result->masked_mean_kl, gates->max_masked_mean_kl);
 }
 
 static void judge_closeness(const lc_gates *gates, lc_case *result) {

@@ -10,6 +10,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* Of an activation that has only one row. */
+#define LEAST_WIDTH 64
+
 typedef struct activations {
     lc_walk *walk;
     lc_pairing pairing, floor_pairing; /* the second is by name, with the noise floor */
@@ -200,6 +203,8 @@ static lc_status take_step(activations *self, int64_t index, lc_error *error) {
         return LC_OK;
     }
     lc_add_step(walk, pair->golden->name, lc_step_of(step));
+    /* A few numbers, such as timestamps, must agree, but show nothing of the model. */
+    walk->compared_stages += step->count > 1 || step->columns >= LEAST_WIDTH;
     LC_TRY(judge_step(walk, self, error));
     forget_old_rows(self);
     return LC_OK;

@@ -14,6 +14,9 @@
 /* A tensor of zeros has an error of 1, and an unrelated one of 1.4. */
 #define LARGEST_NOISE 0.5
 
+/* A run that is this far off is broken, and as a floor it would let any fault through. */
+#define LARGEST_MEASURED_NOISE 0.25
+
 /* Logits far from zero are rounded more coarsely than their spread suggests. */
 static double offset_gain(const lc_row_errors *errors) {
     double raw = 0, centred = 0;
@@ -44,7 +47,8 @@ static lc_status set_measured_floor(const lc_walk *walk, lc_row_errors noise, lc
                                     lc_error *error) {
     const lc_status status = lc_measure_row_errors(walk, &noise, error);
     free(noise.rows);
-    if (status == LC_OK && !(noise.level.typical < LARGEST_NOISE && isfinite(noise.level.worst)))
+    if (status == LC_OK &&
+        !(noise.level.typical < LARGEST_MEASURED_NOISE && isfinite(noise.level.worst)))
         return lc_fail(error, LC_ERROR_INCOMPARABLE,
                        "%s: '%s' is too far from the golden's to be its noise", walk->floor_label,
                        errors->tensors[LC_GOLDEN]->name);
@@ -82,7 +86,6 @@ void lc_add_step(lc_walk *walk, const char *name, lc_step step) {
     result->is_out_of_memory |= !step.name;
     if (step.name)
         steps[result->step_count++] = step;
-    walk->compared_stages++;
 }
 
 void lc_carry_error(lc_walk *walk, const lc_row_errors *errors) {

@@ -96,6 +96,7 @@ lc_status lc_diagnose_logits(lc_walk *walk, lc_error *error) {
     lc_status status = lc_measure_logit_rows(walk, &rows, error);
     if (status == LC_OK && rows.shared_count)
         lc_add_step(walk, "logits", lc_step_of(&rows.errors));
+    walk->compared_stages += rows.shared_count > 0;
     if (status == LC_OK && !walk->result->stage)
         status = judge_logits(walk, &rows, error);
     else if (!rows.shared_count)

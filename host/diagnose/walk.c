@@ -1,5 +1,7 @@
 #include "host/diagnose/walk.h"
 
+#include "golden/names.h"
+#include "host/case/activations.h"
 #include "host/model/identify.h"
 
 #include <inttypes.h>
@@ -41,6 +43,28 @@ static void judge_extent(const lc_walk *walk) {
                        alignment->lacking_count);
 }
 
+/* Logits that went unread for their name must not pass as a dump without any. */
+static lc_status check_unread_logits(const lc_walk *walk, lc_error *error) {
+    for (int role = 0; role < LC_ROLE_COUNT; role++) {
+        const lc_sequence *own = walk->alignment->sides[role],
+                          *other = walk->alignment->sides[!role];
+        const bool lacks_them = own->content == LC_NO_ROWS && other->content == LC_LOGITS;
+        for (size_t i = 0; lacks_them && i < own->record->tensor_count; i++) {
+            const lc_tensor *tensor = &own->record->tensors[i];
+            if (*tensor->name && lc_dtype_is_float(tensor->source.dtype) &&
+                lc_kind_of(tensor->name) == LC_KIND_ACTIVATION &&
+                lc_row_width(tensor) == other->logits.columns &&
+                !lc_record_tensor(other->record, tensor->name))
+                return lc_fail(
+                    error, LC_ERROR_INCOMPARABLE,
+                    "%s has no `logits`, but '%s' is as wide as they are; pick it with FILE:NAME, "
+                    "or ignore it with --rules",
+                    walk->result->labels[role], tensor->name);
+        }
+    }
+    return LC_OK;
+}
+
 lc_status lc_walk_stages(lc_walk *walk, bool is_brief, lc_error *error) {
     lc_diagnosis *result = walk->result;
     LC_TRY(check_case(walk, error));
@@ -62,6 +86,8 @@ lc_status lc_walk_stages(lc_walk *walk, bool is_brief, lc_error *error) {
         LC_TRY(lc_diagnose_activations(walk, error));
     }
     LC_TRY(lc_diagnose_logits(walk, error));
+    if (!result->stage)
+        LC_TRY(check_unread_logits(walk, error));
     if (walk->unmeasured_floors)
         lc_add_message(&result->warnings,
                        "%s lacks %d of the tensors, which keep their built-in floors",

@@ -142,6 +142,8 @@ lc_status lc_render_comparison_json(const lc_comparison *result, char **text, lc
     lc_json_bool(root, "inconclusive", result->is_inconclusive);
     lc_json_string(root, "device", result->device);
     lc_json_string(root, "device_description", result->device_description);
+    lc_json_string(root, "golden_tensor", result->tensors[LC_GOLDEN]);
+    lc_json_string(root, "port_tensor", result->tensors[LC_PORT]);
     const lc_json gates = lc_json_object(root, "gates");
     add_gate(gates, "max_kl_div", result->gates.max_kl);
     add_gate(gates, "max_mean_kl", result->gates.max_mean_kl);

@@ -1,6 +1,7 @@
 /* The terminal report: the verdict first, then the details of the worst case. */
 #include "core/dtype.h"
 #include "core/memory.h"
+#include "golden/names.h"
 #include "host/compare/summary.h"
 #include "host/report/compare_report.h"
 #include "host/report/terminal.h"
@@ -88,10 +89,16 @@ static void show_inputs(lc_page *page, const lc_comparison *comparison, const lc
             lc_page_quote(page, comparison->heads[role]);
             lc_page_end_line(page);
         } else {
-            lc_text_printf(text, " (%s)\n",
-                           role == LC_PORT && result->is_lower_bound
-                               ? "top log-probabilities"
-                               : lc_dtype_name(result->sides[role].dtype));
+            const char *name = comparison->tensors[role];
+            const bool is_listed = role == LC_PORT && result->is_lower_bound;
+            lc_text_printf(text, " (%s)",
+                           is_listed ? "top log-probabilities"
+                                     : lc_dtype_name(result->sides[role].dtype));
+            if (!is_listed && lc_name_of(name) != LC_NAME_LOGITS) {
+                lc_text_add(text, ", tensor ");
+                lc_page_quote(page, name);
+            }
+            lc_page_end_line(page);
         }
     }
     lc_text_printf(text, "rows    %" PRId64 " x %" PRId64 " on %s (%s): %" PRId64 " compared",

@@ -207,7 +207,7 @@ def test_the_ports_tokens_mask_only_rows_that_a_gated_row_follows():
     save("p", port, tokens=tokens)
     assert "not below" in failures(report("compare", "g", "p"))
     assert "not below" in failures(report("compare", "g", "p", "--skip-masked"))
-    assert report("compare", "g", "p", "--tokens", ",".join(map(str, tokens)))["passed"]
+    assert "no gated row" in refusal("compare", "g", "p", "--tokens", ",".join(map(str, tokens)))
 
 
 def test_padding_may_not_hold_most_of_the_ports_probability():

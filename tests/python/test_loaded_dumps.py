@@ -114,3 +114,8 @@ def test_the_registry_has_the_causes_that_the_command_names():
     assert named and all(cause["id"] in known for cause in named)
     manual = Path(ROOT, "docs/diagnose.md").read_text()
     assert all(f"`{cause.id}`" in manual and cause.stage for cause in known.values())
+
+
+def test_one_buffer_on_both_sides_warns():
+    assert "same array" in logitcheck.compare(GOLDEN, GOLDEN[:]).warnings[0]
+    assert not logitcheck.compare(GOLDEN, GOLDEN.copy()).warnings

@@ -241,6 +241,9 @@ lc_status lc_diagnose_pixels(lc_walk *walk, lc_error *error) {
     for (int is_video = 0; is_video < 2 && !walk->result->stage; is_video++)
         LC_TRY(diagnose_kind(walk, is_video, &has_compared, &has_skipped, error));
     walk->compared_stages += has_compared;
+    if (walk->options->image && !lc_record_named(walk->sides[LC_PORT], LC_NAME_PIXELS))
+        lc_add_message(&walk->result->warnings,
+                       "--image was not used: the port has no pixel_values");
     if (!walk->result->stage && (has_skipped || (!has_compared && may_have_pictures(walk))))
         lc_add_message(&walk->result->untested, "pixels");
     return LC_OK;

@@ -39,7 +39,7 @@ static void render(lc_text *out, const lc_page_content *content) {
         lc_html_steps(out, diagnosis);
     if (logits) {
         const lc_case *shown = &logits->cases[worst];
-        lc_html_kl_chart(out, &logits->gates, shown);
+        lc_html_kl_chart(out, &shown->gates, shown);
         for (size_t i = 0; i < LC_COUNT_OF(content->media); i++)
             lc_html_kl_maps(out, &visuals[i], shown);
         lc_html_row_tables(out, shown, logits->tokenizer);
