@@ -22,13 +22,14 @@ typedef struct aligner {
     int64_t needed;            /* how many real positions reach up to the last that is compared */
 } aligner;
 
-static timeline lay_out(const lc_sequence *sequence, int64_t first_row) {
+/* `whole_length` is the other side's, or 0. */
+static timeline lay_out(const lc_sequence *sequence, int64_t first_row, int64_t whole_length) {
     const int64_t rows = sequence->logits.count;
     const int64_t listed = sequence->tokens ? sequence->token_count : sequence->mask_count;
     timeline line = {.sequence = sequence, .first_row = first_row};
-    /* Without logits only a list that ends before the first row shows that it starts there. */
-    const bool lists_own_rows =
-        rows ? listed < first_row + rows && listed <= rows + 1 : listed <= first_row;
+    /* Without logits a list shows that it starts there only by being too short otherwise. */
+    const bool lists_own_rows = rows ? listed < first_row + rows && listed <= rows + 1
+                                     : listed <= first_row || first_row + listed == whole_length;
     line.token_start = lists_own_rows ? first_row : 0;
     /* A lone row beside a whole prompt is the prediction after its last token. */
     line.holds_last_row_only = rows == 1 && sequence->token_count > 1 && first_row == 0;
@@ -124,6 +125,9 @@ static bool port_has_tokens(const aligner *self, bool is_packed) {
     const timeline *golden = &self->golden;
     for (int64_t i = 0; i < golden->count; i++) {
         const int64_t position = is_packed ? i : golden->real[i];
+        if (i > 0 && position >= self->port.length &&
+            self->port.length == self->options->token_size)
+            break;
         if (!is_real(&self->port, position) ||
             !tokens_agree(self, token_at(golden, i), token_at_position(&self->port, position)))
             return false;
@@ -226,8 +230,17 @@ static lc_status list_tokens(aligner *self, lc_error *error) {
         for (int64_t i = 0; line->real[i] < end; i++)
             lists[role].ids[lists[role].count++] = token_at_position(line, line->real[i]);
     }
-    int64_t equal = 0;
+    int64_t equal = 0, guessed = 0;
+    const bool lacks_vocab =
+        !self->golden.sequence->logits.count && !self->port.sequence->logits.count;
     for (int64_t i = 0; i < lc_min(golden->count, port->count); i++) {
+        if (lacks_vocab && port->ids[i] > golden->ids[i] &&
+            tokens_agree(self, golden->ids[i], port->ids[i]) && !guessed++)
+            lc_add_message(&self->result->warnings,
+                           "the port's id %" PRId64
+                           " was taken for a rewritten placeholder; without logits the "
+                           "vocabulary's size is unknown",
+                           port->ids[i]);
         if (self->golden.real[i] < self->golden.token_start)
             golden->ids[i] = port->ids[i];
         if (self->port.real[i] < self->port.token_start || is_hidden_bos(self, i) ||
@@ -235,9 +248,15 @@ static lc_status list_tokens(aligner *self, lc_error *error) {
             port->ids[i] = golden->ids[i];
         equal += equal == i && port->ids[i] == golden->ids[i];
     }
-    /* One list may go on: with padding, a token never fed back, or what --token-size leaves out. */
-    if ((equal == port->count && equal >= self->needed) ||
-        (equal == golden->count && ends_in_padding(port, equal)))
+    /* One list may go on: with padding that no mask denies, a token never fed back, or what
+     * --token-size leaves out. */
+    const bool may_be_padded = !self->port.sequence->attention_mask || self->port.count <= equal;
+    const bool is_padded = equal == golden->count && may_be_padded && ends_in_padding(port, equal);
+    if (is_padded && !(self->golden.sequence->logits.count && self->port.sequence->logits.count))
+        lc_add_message(&self->result->warnings,
+                       "the port's last %" PRId64 " tokens were taken for padding",
+                       port->count - equal);
+    if (is_padded || (equal == port->count && equal >= self->needed))
         golden->count = port->count = equal;
     return LC_OK;
 }
@@ -304,8 +323,8 @@ static void report_rows(aligner *self, int64_t missing, int64_t before_start, in
                            : "");
     if (before_start && shared)
         lc_add_message(&result->warnings,
-                       "the port starts at position %" PRId64 ", so the golden's first %" PRId64
-                       " rows, 0 to %" PRId64 ", were not compared",
+                       "the port starts at position %" PRId64 ", so %" PRId64
+                       " of the golden's rows, from 0 to %" PRId64 ", were not compared",
                        port->first_row, before_start, self->last_before_start);
 }
 
@@ -389,10 +408,10 @@ lc_status lc_align(const lc_sequence *golden, const lc_sequence *port,
     LC_TRY(lc_find_vision_ids(options, model_ids, golden, port, &alignment->vision, error));
     /* Beside a golden that starts late, a port with just as many rows holds the same ones. */
     const bool starts_alike = !port->first_row && port->logits.count == golden->logits.count;
-    aligner self = {.golden = lay_out(golden, golden->first_row),
-                    .port = lay_out(port, starts_alike ? golden->first_row : port->first_row),
-                    .options = options,
-                    .result = alignment};
+    aligner self = {
+        .golden = lay_out(golden, golden->first_row, 0), .options = options, .result = alignment};
+    self.port =
+        lay_out(port, starts_alike ? golden->first_row : port->first_row, self.golden.length);
     const lc_status status = align(&self, error);
     free(self.golden.real);
     free(self.port.real);
@@ -411,7 +430,7 @@ void lc_free_alignment(lc_alignment *alignment) {
 }
 
 void lc_cut_golden_to_last_row(lc_sequence *golden, const lc_side *port, lc_messages *notes) {
-    const timeline line = lay_out(golden, 0);
+    const timeline line = lay_out(golden, 0, 0);
     const int64_t rows = golden->logits.count;
     /* Prompts of different lengths stay as they are, and fail for that. */
     if (!port->dump->is_last_row_dump || rows == 1 || check_golden(&line, NULL) != LC_OK ||

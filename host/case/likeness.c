@@ -55,5 +55,5 @@ float lc_sample_angle(const lc_sample *golden, const lc_sample *port) {
 #pragma omp simd reduction(+ : cosines)
     for (int i = 0; i < LC_SAMPLED_RUNS * LC_RUN_LENGTH; i++)
         cosines += golden->directions[i] * port->directions[i];
-    return 1 - cosines / LC_SAMPLED_RUNS;
+    return 1 - fabsf(cosines) / LC_SAMPLED_RUNS;
 }

@@ -10,6 +10,10 @@ enum {
     LC_RUN_LENGTH = 16
 };
 
+/* Relative errors. Rounding stays under the first, and unrelated tensors over the second. */
+#define LC_CLOSE_DISTANCE 0.05F
+#define LC_RELATED_DISTANCE 0.5F
+
 typedef struct lc_sample {
     float values[LC_SAMPLED_RUNS][LC_RUN_LENGTH]; /* 0 in place of what is not finite */
     float inverse_squares[LC_SAMPLED_RUNS];
@@ -25,7 +29,7 @@ lc_status lc_take_sample(const lc_view *view, const lc_row_plan *plan, lc_sample
  */
 float lc_sample_distance(const lc_sample *golden, const lc_sample *port, float limit);
 
-/* One minus the mean cosine, which a wrong scale does not change. */
+/* One minus the size of the mean cosine, which a wrong scale or sign does not change. */
 float lc_sample_angle(const lc_sample *golden, const lc_sample *port);
 
 #endif

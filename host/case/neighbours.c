@@ -29,6 +29,24 @@ lc_neighbours lc_find_neighbours(const lc_pairing *pairing, int64_t index) {
     return near;
 }
 
+lc_expectation lc_expectation_of(const lc_pairing *pairing, int64_t index) {
+    lc_expectation found = LC_FIRST_OF_ITS_KIND;
+    for (const lc_pair *pair = pairing->pairs;
+         pair < pairing->pairs + index && found != LC_EXPECTED; pair++)
+        if (lc_are_one_kind(pair->golden->name, pairing->pairs[index].golden->name))
+            found = pair->by == LC_BY_NAME || pair->by == LC_BY_VALUE ? LC_EXPECTED : LC_UNEXPECTED;
+    return found;
+}
+
+bool lc_has_lone_residual(const lc_pairing *pairing, const lc_pair *own) {
+    if (!own->residual)
+        return false;
+    for (const lc_pair *pair = pairing->pairs; pair < own; pair++)
+        if (pair->by && !pair->residual && lc_are_one_kind(pair->golden->name, own->golden->name))
+            return true;
+    return false;
+}
+
 int lc_usual_residual(const lc_pairing *pairing, int64_t index) {
     for (const lc_pair *other = pairing->pairs;
          other < pairing->pairs + pairing->sides[LC_GOLDEN].count; other++)

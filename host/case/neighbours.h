@@ -15,6 +15,17 @@ bool lc_is_port_in_order(const lc_pairing *pairing);
 
 lc_neighbours lc_find_neighbours(const lc_pairing *pairing, int64_t index);
 
+/* Whether the port dumps that module, as far as the layers before it show. */
+typedef enum lc_expectation {
+    LC_FIRST_OF_ITS_KIND,
+    LC_EXPECTED,
+    LC_UNEXPECTED
+} lc_expectation;
+lc_expectation lc_expectation_of(const lc_pairing *pairing, int64_t index);
+
+/* Whether the port has added the residual here, although it had not in an earlier layer. */
+bool lc_has_lone_residual(const lc_pairing *pairing, const lc_pair *own);
+
 /* The way that the port took for other activations of this kind; 0 if there is none. */
 int lc_usual_residual(const lc_pairing *pairing, int64_t index);
 

@@ -182,31 +182,6 @@ static bool is_ambiguous(const search *self, int64_t row, int64_t column) {
     return false;
 }
 
-lc_status lc_pair_distance(const lc_pair *pair, lc_expected expected, float *distance,
-                           lc_error *error) {
-    lc_view views[LC_ROLE_COUNT];
-    lc_sample samples[LC_ROLE_COUNT];
-    lc_view_golden(&views[LC_GOLDEN], NULL, expected, &pair->arrangement);
-    lc_view_port(&views[LC_PORT], pair->port, &pair->arrangement);
-    for (int role = 0; role < LC_ROLE_COUNT; role++)
-        LC_TRY(lc_take_sample(&views[role], pair->arrangement.plan, &samples[role], error));
-    *distance = lc_sample_distance(&samples[LC_GOLDEN], &samples[LC_PORT], INFINITY);
-    return LC_OK;
-}
-
-lc_status lc_has_residual(const lc_pairing *pairing, const lc_pair *pair, int way, bool *has,
-                          lc_error *error) {
-    const lc_expected sum =
-        lc_with_residual(&pairing->sides[LC_GOLDEN], pair - pairing->pairs, way);
-    float distance = INFINITY, from_stream = INFINITY;
-    if (sum.first)
-        LC_TRY(lc_pair_distance(pair, sum, &distance, error));
-    if (sum.second && distance < LC_CLOSE_DISTANCE)
-        LC_TRY(lc_pair_distance(pair, (lc_expected){.first = sum.first}, &from_stream, error));
-    *has = distance < LC_CLOSE_DISTANCE && 2 * distance < from_stream;
-    return LC_OK;
-}
-
 static lc_status take_partner(search *self, int64_t row, int64_t column, lc_error *error) {
     lc_pairing *pairing = self->pairing;
     const int64_t index = self->sides[LC_GOLDEN].indices[row];

@@ -1,6 +1,7 @@
 #include "host/case/pairing.h"
 
 #include "core/dtype.h"
+#include "host/case/likeness.h"
 #include "host/case/neighbours.h"
 #include "host/case/pair_by_value.h"
 #include "host/case/residuals.h"

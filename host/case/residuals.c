@@ -2,6 +2,7 @@
 #include "host/case/residuals.h"
 
 #include "core/dtype.h"
+#include "host/case/likeness.h"
 
 #include <stdlib.h>
 
@@ -38,4 +39,57 @@ lc_expected lc_with_residual(const lc_activations *golden, int64_t index, int wa
     if (way <= DIFFERENCE_WAYS)
         return (lc_expected){alike_at(golden, index, way + 1), alike_at(golden, index, way), -1};
     return (lc_expected){.first = alike_at(golden, index, way - DIFFERENCE_WAYS)};
+}
+
+lc_status lc_pair_distance(const lc_pair *pair, lc_expected expected, float *distance,
+                           lc_error *error) {
+    lc_view views[LC_ROLE_COUNT];
+    lc_sample samples[LC_ROLE_COUNT];
+    lc_view_golden(&views[LC_GOLDEN], NULL, expected, &pair->arrangement);
+    lc_view_port(&views[LC_PORT], pair->port, &pair->arrangement);
+    for (int role = 0; role < LC_ROLE_COUNT; role++)
+        LC_TRY(lc_take_sample(&views[role], pair->arrangement.plan, &samples[role], error));
+    *distance = lc_sample_distance(&samples[LC_GOLDEN], &samples[LC_PORT], INFINITY);
+    return LC_OK;
+}
+
+static lc_status sample_golden(const lc_pair *pair, lc_expected expected, lc_sample *sample,
+                               lc_error *error) {
+    lc_view view;
+    lc_view_golden(&view, NULL, expected, &pair->arrangement);
+    return lc_take_sample(&view, pair->arrangement.plan, sample, error);
+}
+
+/* Whether `output` less the pair's branch is one or two of the tensors before it: the stream, and
+ * perhaps the layer's first branch. Else it is just a neighbour, such as k after q. */
+static lc_status is_layer_output(const lc_pairing *pairing, const lc_pair *pair,
+                                 const lc_tensor *output, bool *is_output, lc_error *error) {
+    lc_sample rest, sum;
+    LC_TRY(sample_golden(pair, (lc_expected){output, pair->golden, -1}, &rest, error));
+    *is_output = false;
+    for (int i = 0; i < EARLIER_WAYS * EARLIER_WAYS * 4 && !*is_output; i++) {
+        const int near = i % (2 * EARLIER_WAYS), far = 1 + i / (2 * EARLIER_WAYS);
+        const lc_activations *golden = &pairing->sides[LC_GOLDEN];
+        const lc_expected stream = {alike_at(golden, pair - pairing->pairs, -far),
+                                    near ? alike_at(golden, pair - pairing->pairs, -near) : NULL,
+                                    1};
+        if (!stream.first || near >= far)
+            continue;
+        LC_TRY(sample_golden(pair, stream, &sum, error));
+        *is_output = lc_sample_distance(&rest, &sum, LC_CLOSE_DISTANCE) < LC_CLOSE_DISTANCE;
+    }
+    return LC_OK;
+}
+
+lc_status lc_has_residual(const lc_pairing *pairing, const lc_pair *pair, int way, bool *has,
+                          lc_error *error) {
+    const lc_expected sum =
+        lc_with_residual(&pairing->sides[LC_GOLDEN], pair - pairing->pairs, way);
+    float distance = INFINITY, from_stream = INFINITY;
+    if (sum.first)
+        LC_TRY(lc_pair_distance(pair, sum, &distance, error));
+    if (sum.second && distance < LC_CLOSE_DISTANCE)
+        LC_TRY(lc_pair_distance(pair, (lc_expected){.first = sum.first}, &from_stream, error));
+    *has = distance < LC_CLOSE_DISTANCE && 2 * distance < from_stream;
+    return *has && !sum.second ? is_layer_output(pairing, pair, sum.first, has, error) : LC_OK;
 }

@@ -20,6 +20,7 @@ typedef struct activations {
     lc_view (*views)[LC_ROLE_COUNT]; /* for each pair */
     lc_row_errors *steps;            /* those that passed, and the one in question */
     size_t step_count;
+    const lc_pair *last_passed;
 
     /* For each pair from the first that differs on; measured once, when that one is met. */
     lc_later_step *later, logits;
@@ -73,7 +74,7 @@ static lc_status measure_pair(activations *self, lc_walk *walk, int64_t index,
 static lc_later_step describe_step(const lc_pair *pair, const lc_row_errors *errors) {
     const lc_row_plan *plan = pair->arrangement.plan;
     return (lc_later_step){pair->golden->name, lc_step_of(errors), pair->by != LC_BY_POSITION,
-                           plan->first_position >= 0, plan->shared_count};
+                           plan->first_position >= 0, .row_count = plan->shared_count};
 }
 
 /* Measures the pairs from `first` on, under the floors that they would have if all were well. */
@@ -118,6 +119,7 @@ static lc_status find_excuse(activations *self, int64_t index, const lc_row_erro
     if (!self->has_looked_ahead)
         LC_TRY(look_ahead(self, index + 1, error));
     self->later[index] = describe_step(pair, errors);
+    self->later[index].expectation = lc_expectation_of(&self->pairing, index);
     lc_excuse excuse = lc_find_excuse(self->later + index, self->count - index, NULL);
     if (excuse == LC_ASK_THE_LOGITS) {
         if (!self->has_asked_logits)
@@ -167,7 +169,10 @@ static lc_status compare_integers(const lc_walk *walk, const lc_pair *pair, lc_e
 static void note_other_shape(const lc_walk *walk, const lc_pair *pair) {
     const lc_shape_text golden = lc_describe_shape(&pair->golden->shape),
                         port = lc_describe_shape(&pair->port->shape);
-    if (walk->alignment->is_identity)
+    const bool is_by_token =
+        lc_are_token_rows(walk->alignment, LC_GOLDEN, lc_row_count(pair->golden)) &&
+        lc_row_width(pair->golden) != walk->alignment->lengths[LC_GOLDEN];
+    if (walk->alignment->is_identity || is_by_token)
         lc_blame_stage(walk->result, pair->golden->name,
                        "it is %s in the golden, but %s in the port", golden.text, port.text);
     else
@@ -203,6 +208,14 @@ static lc_status take_step(activations *self, int64_t index, lc_error *error) {
         return LC_OK;
     }
     lc_add_step(walk, pair->golden->name, lc_step_of(step));
+    if (!lc_is_within_floor(step) && self->last_passed &&
+        lc_has_lone_residual(&self->pairing, self->last_passed)) {
+        lc_blame_stage(
+            walk->result, self->last_passed->golden->name,
+            "it has the residual added, unlike in other layers, and the next step differs");
+        return LC_OK;
+    }
+    self->last_passed = pair;
     /* A few numbers, such as timestamps, must agree, but show nothing of the model. */
     walk->compared_stages += step->count > 1 || step->columns >= LEAST_WIDTH;
     LC_TRY(judge_step(walk, self, error));

@@ -21,18 +21,23 @@ static lc_excuse stops_here(const lc_later_step *steps, int64_t count,
         return LC_NOT_EXCUSED;
     /* After the last attention an error stays in its row, and the logits may hold only some rows.
      * So a later activation must have them all. */
-    bool are_rows_seen = false;
+    int clean = 0;
     for (const lc_later_step *later = steps + 1; later < steps + count; later++) {
         if (!later->name || !later->is_sure)
             continue;
+        /* An error in the tokens' rows shows within a layer, so this is a fault of its own. One in
+         * a side branch may join much later. */
+        if (differs(later) && !lc_are_one_kind(later->name, steps->name) && steps->has_token_rows &&
+            clean > STEPS_OFF_THE_PATH)
+            return LC_EXCUSED;
         /* One that is dumped differently too shows nothing. The next step then answers for both. */
         if (!(later->step.worst < least) && !(differs(later) && later->step.worst > 100 * least))
             return LC_NOT_EXCUSED;
-        are_rows_seen |=
+        clean +=
             !differs(later) && (!steps->has_token_rows ||
                                 (later->has_token_rows && later->row_count >= steps->row_count));
     }
-    if (!are_rows_seen)
+    if (!clean)
         return LC_NOT_EXCUSED;
     if (!logits)
         return LC_ASK_THE_LOGITS;
@@ -44,20 +49,26 @@ static lc_excuse stops_here(const lc_later_step *steps, int64_t count,
 static lc_excuse is_an_extra(const lc_later_step *steps, int64_t count,
                              const lc_later_step *logits) {
     int healthy = 0;
-    bool last_differs = false;
+    bool any_differs = false;
     for (const lc_later_step *later = steps + 1; later < steps + count; later++) {
         if (!later->name)
             continue;
-        last_differs = differs(later);
-        if (last_differs && later->is_sure)
-            return LC_NOT_EXCUSED;
-        if (!last_differs &&
+        /* Then the later step gets the blame, as the port has not dumped this module before. */
+        if (differs(later) && later->is_sure)
+            return steps->expectation == LC_UNEXPECTED ? LC_EXCUSED : LC_NOT_EXCUSED;
+        if (!differs(later) &&
             (++healthy > STEPS_OFF_THE_PATH || lc_are_one_kind(later->name, steps->name)))
             return LC_EXCUSED;
+        any_differs |= differs(later);
     }
     if (!logits)
         return LC_ASK_THE_LOGITS;
-    return (logits->name ? differs(logits) : last_differs) ? LC_NOT_EXCUSED : LC_EXCUSED;
+    if (logits->name)
+        return differs(logits) && steps->expectation != LC_UNEXPECTED ? LC_NOT_EXCUSED : LC_EXCUSED;
+    /* Nothing speaks for it. What the port dumps in every layer is no extra. */
+    return any_differs || steps->expectation == LC_EXPECTED || !isfinite(steps->step.worst)
+               ? LC_NOT_EXCUSED
+               : LC_EXCUSED;
 }
 
 lc_excuse lc_find_excuse(const lc_later_step *steps, int64_t count, const lc_later_step *logits) {

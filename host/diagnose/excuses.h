@@ -3,6 +3,7 @@
 #ifndef LC_HOST_DIAGNOSE_EXCUSES_H
 #define LC_HOST_DIAGNOSE_EXCUSES_H
 
+#include "host/case/neighbours.h"
 #include "host/diagnose/result.h"
 
 typedef struct lc_later_step {
@@ -11,6 +12,7 @@ typedef struct lc_later_step {
     bool is_sure;     /* that the two tensors belong together */
     bool has_token_rows;
     int64_t row_count;
+    lc_expectation expectation; /* only of the one in question */
 } lc_later_step;
 
 typedef enum lc_excuse {

@@ -23,7 +23,7 @@ static void warn_of_excuse(const lc_walk *walk, const lc_pair *pair, const lc_ro
     lc_add_message(&result->warnings,
                    is_by_position
                        ? "the port's '%s' stands where the golden has '%s', and is off by %.2g; as "
-                         "later steps match, it was taken for an extra"
+                         "no later step confirms a fault there, it was taken for an extra"
                        : "the port's '%s' was taken to be dumped differently from the golden's "
                          "'%s': it is off by %.2g, and no later step shows that",
                    stored_name(walk, pair->port), pair->golden->name, excused->level.worst);
