@@ -1,4 +1,4 @@
-"""Measures what `logitcheck diagnose` spends on pairing activations, and prints a Markdown table."""
+"""Measures how fast `logitcheck diagnose` pairs activations, and prints a Markdown table."""
 
 import json
 import subprocess
@@ -15,7 +15,7 @@ Tensors = dict[str, np.ndarray]
 
 
 def run_layers(count: int, fault_at: int | None) -> Tensors:
-    """Branches and the stream that they add up to, all of one shape: no shape narrows the search."""
+    """Branches and the stream that they add up to, all of one shape, so each is a candidate."""
     random, wrong = np.random.default_rng(0), np.random.default_rng(1)
     stream = random.standard_normal(SHAPE, np.float32)
     tensors = {}

@@ -120,6 +120,8 @@ static lc_status find_excuse(activations *self, int64_t index, const lc_row_erro
         LC_TRY(look_ahead(self, index + 1, error));
     self->later[index] = describe_step(pair, errors);
     self->later[index].expectation = lc_expectation_of(&self->pairing, index);
+    self->later[index].port_has_spares =
+        memchr(self->pairing.is_taken, false, (size_t)self->pairing.sides[LC_PORT].count) != NULL;
     lc_excuse excuse = lc_find_excuse(self->later + index, self->count - index, NULL);
     if (excuse == LC_ASK_THE_LOGITS) {
         if (!self->has_asked_logits)

@@ -65,10 +65,10 @@ static lc_excuse is_an_extra(const lc_later_step *steps, int64_t count,
         return LC_ASK_THE_LOGITS;
     if (logits->name)
         return differs(logits) && steps->expectation != LC_UNEXPECTED ? LC_NOT_EXCUSED : LC_EXCUSED;
-    /* Nothing speaks for it. What the port dumps in every layer is no extra. */
-    return any_differs || steps->expectation == LC_EXPECTED || !isfinite(steps->step.worst)
-               ? LC_NOT_EXCUSED
-               : LC_EXCUSED;
+    /* Nothing speaks for it, unless the port is seen to have extras. */
+    const bool may_be_extra = steps->port_has_spares || steps->expectation == LC_UNEXPECTED;
+    return may_be_extra && !any_differs && isfinite(steps->step.worst) ? LC_EXCUSED
+                                                                       : LC_NOT_EXCUSED;
 }
 
 lc_excuse lc_find_excuse(const lc_later_step *steps, int64_t count, const lc_later_step *logits) {

@@ -12,7 +12,10 @@ typedef struct lc_later_step {
     bool is_sure;     /* that the two tensors belong together */
     bool has_token_rows;
     int64_t row_count;
-    lc_expectation expectation; /* only of the one in question */
+
+    /* Only of the one in question. */
+    lc_expectation expectation;
+    bool port_has_spares; /* activations without a partner */
 } lc_later_step;
 
 typedef enum lc_excuse {

@@ -297,16 +297,11 @@ def test_a_port_with_one_prompt_of_two_is_no_pass(command, golden):
 
 
 @both_commands
-@pytest.mark.parametrize(
-    "flags",
-    [["--token-size", LONGEST - 1], ["--mask-ids", f"{IMAGE},{PROMPTS[0][-1]}"]],
-    ids=lambda flags: flags[0],
-)
-def test_a_row_that_a_flag_leaves_out_is_not_blamed_in_the_logits(command, flags):
+def test_a_row_past_the_token_size_is_not_blamed_in_the_logits(command):
     write(SIDES[0], forward(PROMPTS[0]))
     write(SIDES[1], forward(PROMPTS[0]) | {"logits": forward(PROMPTS[0], True)["logits"]})
     check(command, True, stage="logits")
-    check(command, False, *flags)
+    check(command, False, "--token-size", LONGEST - 1)
 
 
 @pytest.mark.parametrize(

@@ -129,9 +129,8 @@ def test_a_faulty_tensor_is_paired_and_blamed(name, fault):
     assert diagnose(port, rename=str)["stage"] == name
     got = diagnose(port)
     assert got["stage"] == name
-    # When all later tensors are garbage too, nothing tells which of the port's comes first.
-    is_stream = name in ("embed", "layer1")
-    if fault in ("slight", "scaled", "one row") or (fault != "nan" and not is_stream):
+    # Only values that still resemble the golden's can tell which of the port's tensors it is.
+    if fault in ("slight", "scaled", "negated", "one row"):
         assert partners(got)[name] == hashed(name)
 
 

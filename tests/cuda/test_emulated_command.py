@@ -44,7 +44,7 @@ def test_a_full_gpu_is_an_error_and_leaves_no_output(check):
 
 @pytest.fixture
 def heavy_product():
-    """Just enough multiplications that `auto` chooses a GPU. The rows repeat, and so do their KLs."""
+    """Just enough multiplications that `auto` chooses a GPU. Rows and their KLs repeat."""
     golden, port = (side.astype(np.float16) / 256 for side in make_pair(4, 1024, noise=0.3))
     head = make_pair(rows=4096, vocab=1024, seed=1)[0]
     save_file({"hidden_states": np.tile(golden, (3000, 1))}, "golden.st")
