@@ -11,12 +11,14 @@ static lc_status run(cli_invocation *call, cli_suite_outputs *outputs, cJSON **r
         .min_operands = 1,
         .max_operands = SIZE_MAX,
         .tables = {outputs->flags}};
-    LC_TRY(cli_start(call, usage, CLI_STRICT));
+    const lc_status parsed = cli_start(call, usage, CLI_STRICT);
+    cli_remove_old_reports(call);
+    LC_TRY(parsed);
     LC_TRY(cli_check_suite_outputs(call, outputs));
     LC_TRY(
         lc_merge_reports((lc_words){call->arguments.operands.items, call->arguments.operands.count},
                          report, call->error));
-    return cli_finish_suite(call, outputs, *report);
+    return cli_finish_suite(call, outputs, LC_OK, *report);
 }
 
 lc_status cli_merge(cli_invocation *call) {

@@ -3,15 +3,11 @@
 #include "cli/commands.h"
 #include "cli/suite_outputs.h"
 #include "core/decimal.h"
-#include "golden/json/json_document.h"
 #include "host/report/json.h"
 #include "preprocess/preset.h"
-#include "suite/members.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 typedef struct run_command {
     lc_run_options options;
@@ -133,20 +129,11 @@ static lc_status add_case_inputs(cli_invocation *call, run_command *self) {
     return inputs->failed ? lc_out_of_memory(call->error) : LC_OK;
 }
 
-/* Were this run to break off, `merge` would take an earlier run's report for it. */
-static void remove_old_report(const char *path) {
-    struct stat info;
-    cJSON *old = NULL;
-    if (path && lstat(path, &info) == 0 && S_ISREG(info.st_mode) &&
-        lc_load_json(path, &old, NULL) == LC_OK && lc_member(old, "selection"))
-        unlink(path);
-    cJSON_Delete(old);
-}
-
 static lc_status run(cli_invocation *call, run_command *self) {
-    LC_TRY(parse_arguments(call, self));
+    const lc_status parsed = parse_arguments(call, self);
     if (!self->only_lists)
-        remove_old_report(call->json_path);
+        cli_remove_old_reports(call);
+    LC_TRY(parsed);
     const lc_run_options *options = &self->options;
     LC_TRY(cli_take_local_path(call, "logs", options->log_folder, CLI_NO_PATH));
     LC_TRY(cli_take_local_path(call, "baseline", options->baseline_path,
@@ -156,8 +143,8 @@ static lc_status run(cli_invocation *call, run_command *self) {
     LC_TRY(cli_check_suite_outputs(call, &self->outputs));
     if (self->only_lists)
         return list_cases(call, self);
-    LC_TRY(lc_run_suite(&self->suite, &self->options, &self->report, call->error));
-    return cli_finish_suite(call, &self->outputs, self->report);
+    const lc_status status = lc_run_suite(&self->suite, &self->options, &self->report, call->error);
+    return self->report ? cli_finish_suite(call, &self->outputs, status, self->report) : status;
 }
 
 lc_status cli_run(cli_invocation *call) {

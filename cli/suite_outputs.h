@@ -22,7 +22,13 @@ lc_status cli_take_local_path(cli_invocation *call, const char *flag, const char
 /* Before any work. */
 lc_status cli_check_suite_outputs(cli_invocation *call, cli_suite_outputs *outputs);
 
-/* Writes everything, and sets the verdict. It fails afterwards when there is none. */
-lc_status cli_finish_suite(cli_invocation *call, const cli_suite_outputs *outputs, cJSON *report);
+/* Removes the reports that the command line names, so that none outlives a run that breaks off. It
+ * spares inputs, and files that hold anything else. It needs no parsed flags. */
+void cli_remove_old_reports(const cli_invocation *call);
+
+/* Writes every output that it can, and sets the verdict. It fails afterwards when there is none,
+ * when an output failed, or with `status`, a failure from after the report was made. */
+lc_status cli_finish_suite(cli_invocation *call, const cli_suite_outputs *outputs, lc_status status,
+                           cJSON *report);
 
 #endif

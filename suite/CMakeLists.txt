@@ -17,6 +17,7 @@ add_library(lc_suite STATIC
     report/markdown.c
     report/page.c
     report/phrases.c
+    report/recognise.c
     report/summary.c
     report/trends.c
     run.c

@@ -16,7 +16,8 @@ typedef struct lc_run_options {
     void *progress_user;
 } lc_run_options;
 
-/* *report is for cJSON_Delete(), whatever this returns. */
+/* *report is for cJSON_Delete(), whatever this returns. It is whole when only the update of the
+ * baseline failed. */
 lc_status lc_run_suite(const lc_suite *suite, const lc_run_options *options, cJSON **report,
                        lc_error *error);
 

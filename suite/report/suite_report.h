@@ -24,4 +24,7 @@ lc_status lc_render_suite_html(const cJSON *report, const cJSON *history, char *
  * cases first. Its size does not grow with the suite or the history past fixed limits. */
 void lc_add_suite_trends(lc_text *out, const cJSON *report, const cJSON *history);
 
+/* Whether a file that starts so is one of these reports, of this release or an earlier one. */
+bool lc_starts_suite_report(const char *start);
+
 #endif
