@@ -3,6 +3,7 @@ add_library(lc_suite STATIC
     case_log.c
     case_reader.c
     check.c
+    file_guards.c
     hardware.c
     members.c
     merge.c

@@ -1,7 +1,10 @@
 #include "suite/case_reader.h"
 
 #include "core/memory.h"
+#include "suite/regression.h"
 #include "suite/remote.h"
+
+#include <strings.h>
 
 #define MAX_RUNS 10000
 
@@ -102,20 +105,43 @@ static void add_input(const reader *self, const char *location, const yaml_node_
         (lc_suite_input){lc_yaml_keep(self->yaml, location), lc_yaml_line(node)};
 }
 
+/* "true" or "false" for YAML's other words for them, and otherwise NULL. */
+static const char *as_switch(const char *value) {
+    static const char *const words[] = {"no", "yes", "off", "on"};
+    for (size_t i = 0; i < LC_COUNT_OF(words); i++)
+        if (strcasecmp(value, words[i]) == 0)
+            return i % 2 ? "true" : "false";
+    return NULL;
+}
+
+static lc_flag_kind try_flag(const reader *self, const char *key, const char *value, lc_text *flag,
+                             lc_error *cause) {
+    lc_text_free(flag);
+    *flag = (lc_text){0};
+    lc_text_printf(flag, "--%s=%s", key, value);
+    return flag->failed ? LC_FLAG_REFUSED
+                        : self->source->probe(self->read->check, flag->data, cause);
+}
+
 static bool add_flag(const reader *self, const lc_yaml_entry *entry, const char *value) {
     lc_messages *flags = &self->read->flags;
     lc_text flag = {0};
-    lc_text_printf(&flag, "--%s=%s", entry->key, value);
-    lc_error cause = {LC_ERROR_MEMORY, "out of memory"};
-    const lc_flag_kind kind =
-        flag.failed ? LC_FLAG_REFUSED : self->source->probe(self->read->check, flag.data, &cause);
+    lc_error cause = {LC_ERROR_MEMORY, "out of memory"}, ignored;
+    lc_flag_kind kind = try_flag(self, entry->key, value, &flag, &cause);
+    /* Only as a second try, since a file or a model may be called "no". */
+    if (kind == LC_FLAG_REFUSED && as_switch(value))
+        kind = try_flag(self, entry->key, as_switch(value), &flag, &ignored);
     if (kind == LC_FLAG_REFUSED)
         lc_yaml_refuse(self->yaml, entry->value, "%s", cause.message);
     if (kind == LC_FLAG_INPUT)
         add_input(self, value, entry->value);
     if (kind >= LC_FLAG_PLAIN)
         lc_add_message(flags, "%s", flag.data);
-    if (flags->failed)
+    if (kind >= LC_FLAG_PLAIN && strcmp(self->read->check, "diagnose") == 0 &&
+        lc_shapes_kl(flag.data) &&
+        self->source->probe("compare", flag.data, &ignored) >= LC_FLAG_PLAIN)
+        lc_add_message(&self->read->kl_flags, "%s", flag.data);
+    if (flags->failed || self->read->kl_flags.failed)
         lc_yaml_out_of_memory(self->yaml);
     lc_text_free(&flag);
     return kind != LC_FLAG_UNKNOWN;
@@ -248,9 +274,19 @@ static bool read_key(const reader *self, const lc_yaml_entry *entry) {
     return true;
 }
 
+/* YAML sees two keys in a_b and a-b, and the later would silently replace the earlier. */
+static void refuse_other_spelling(const reader *self, size_t layer, const lc_yaml_entry *entry) {
+    lc_yaml_entry other;
+    for (size_t i = 0; lc_yaml_pair(self->yaml, &self->source->layers[layer], i, &other); i++)
+        if (are_one_key(other.key, entry->key) && strcmp(other.key, entry->key) != 0)
+            lc_yaml_refuse(self->yaml, other.key_node, "'%s' and '%s' are one key, given twice",
+                           entry->key, other.key);
+}
+
 static void read_layer(const reader *self, size_t layer) {
     lc_yaml_entry entry, counting = {0};
     for (size_t i = 0; lc_yaml_pair(self->yaml, &self->source->layers[layer], i, &entry); i++) {
+        refuse_other_spelling(self, layer, &entry);
         bool is_used = true;
         if (lc_yaml_key_is(&entry, "env"))
             read_env(self, &entry);
@@ -266,12 +302,31 @@ static void read_layer(const reader *self, size_t layer) {
     }
 }
 
+/* `command: []` may switch off the command of the defaults or of a matrix's case. With none to
+ * switch off, it is a command that went missing, and an old port would be judged. */
+static bool has_only_empty_commands(const reader *self) {
+    bool is_given = false;
+    lc_yaml_entry entry, word;
+    for (size_t layer = 0; layer < self->source->layer_count; layer++) {
+        for (size_t i = 0; lc_yaml_pair(self->yaml, &self->source->layers[layer], i, &entry); i++) {
+            if (!lc_yaml_key_is(&entry, "command"))
+                continue;
+            if (lc_yaml_item(self->yaml, &entry, 0, &word))
+                return false;
+            is_given = true;
+        }
+    }
+    return is_given;
+}
+
 static const char *find_fault(const reader *self) {
     const lc_suite_case *read = self->read;
     if (!*read->name)
         return "needs a name";
     if (is_check(self, "none") ? !read->command.count : !read->port)
         return is_check(self, "none") ? "needs a command" : "needs a port";
+    if (!read->command.count && has_only_empty_commands(self))
+        return "has an empty command";
     if (takes_golden(self) && !read->golden)
         return "needs a golden";
     if (is_check(self, "preprocess") && !read->images.count)
@@ -336,8 +391,9 @@ void lc_read_case(const lc_case_source *source, lc_suite_case *read) {
 }
 
 void lc_free_case(lc_suite_case *read) {
-    lc_messages *const lists[] = {&read->flags, &read->images, &read->tags, &read->command,
-                                  &read->env,   &read->higher, &read->lower};
+    lc_messages *const lists[] = {&read->flags,   &read->images,    &read->tags,
+                                  &read->command, &read->env,       &read->higher,
+                                  &read->lower,   &read->idle_axes, &read->kl_flags};
     for (size_t i = 0; i < LC_COUNT_OF(lists); i++)
         lc_messages_free(lists[i]);
     for (size_t i = 0; i < read->input_count; i++)

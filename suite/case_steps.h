@@ -17,6 +17,7 @@ lc_status lc_run_port_command(const lc_suite *suite, int log, lc_case_outcome *o
 
 /* Runs a case's check as a command of its own. So a case has every flag and every kind of path, and
  * a check that crashes takes no other with it. */
-lc_status lc_run_check(const lc_suite *suite, lc_case_outcome *outcome, lc_error *error);
+lc_status lc_run_check(const lc_suite *suite, bool needs_kl, lc_case_outcome *outcome,
+                       lc_error *error);
 
 #endif

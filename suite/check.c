@@ -64,8 +64,8 @@ static void copy_reasons(const cJSON *report, lc_messages *reasons) {
 
 static void read_kl(const cJSON *report, lc_case_outcome *outcome) {
     double rows = 0, sum = 0;
-    const cJSON *item;
-    cJSON_ArrayForEach(item, lc_member(report, "cases")) {
+    const cJSON *prompts = lc_member_list(report, "cases"), *item;
+    cJSON_ArrayForEach(item, prompts) {
         const cJSON *kl = lc_member(item, "kl");
         if (!(lc_member_number(kl, "rows") > 0))
             continue;
@@ -75,6 +75,8 @@ static void read_kl(const cJSON *report, lc_case_outcome *outcome) {
         sum += lc_member_number(kl, "rows") * lc_member_number(kl, "mean");
     }
     outcome->mean_kl = sum / rows;
+    if (rows > 0 && !(outcome->prompts = cJSON_Duplicate(prompts, true)))
+        lc_add_message(lc_mark_case(outcome, LC_CASE_ERROR), "out of memory");
 }
 
 /* NULL when it cannot be read. */
@@ -85,13 +87,12 @@ static char *read_all(int descriptor) {
 }
 
 /* A pass needs both exit 0 and a report that says so. */
-static void judge(const lc_process *process, const lc_ending *ending, lc_case_outcome *outcome) {
-    char *out = read_all(process->out), *errors = read_all(process->errors);
-    cJSON *report = NULL;
-    if (out)
-        lc_parse_json(out, strlen(out), &report, NULL);
-    read_kl(report, outcome);
+static void judge(const lc_process *process, const lc_ending *ending, const cJSON *report,
+                  lc_case_outcome *outcome) {
+    char *errors = read_all(process->errors);
     copy_sentences(lc_member(report, "warnings"), "", &outcome->notes);
+    copy_sentences(lc_member(report, "warnings"), "", &outcome->warnings);
+    copy_sentences(lc_member(lc_member(report, "check"), "warnings"), "", &outcome->warnings);
     copy_sentences(lc_member(report, "untested"), "untested: ", &outcome->notes);
     if (ending->exit_code == 1 && report)
         copy_reasons(report, lc_mark_case(outcome, LC_CASE_FAILED));
@@ -99,14 +100,13 @@ static void judge(const lc_process *process, const lc_ending *ending, lc_case_ou
         lc_add_message(lc_mark_case(outcome, LC_CASE_ERROR), "%s %s: %.*s", outcome->spec->check,
                        ending->description, errors ? (int)strcspn(errors, "\n") : 0,
                        errors ? errors : "");
-    cJSON_Delete(report);
-    free(out);
     free(errors);
 }
 
-lc_status lc_run_check(const lc_suite *suite, lc_case_outcome *outcome, lc_error *error) {
+static lc_status run_check(const lc_suite *suite, const lc_suite_case *spec, bool is_judged,
+                           lc_case_outcome *outcome, lc_error *error) {
     lc_messages words = {0};
-    list_arguments(outcome->spec, &words);
+    list_arguments(spec, &words);
     const lc_process process = {.program = "/proc/self/exe",
                                 .arguments = &words,
                                 .folder = suite->folder,
@@ -117,10 +117,31 @@ lc_status lc_run_check(const lc_suite *suite, lc_case_outcome *outcome, lc_error
     const lc_status status = words.failed || process.out < 0 || process.errors < 0
                                  ? lc_out_of_memory(error)
                                  : lc_run_process(&process, &ending, error);
-    if (status == LC_OK)
-        judge(&process, &ending, outcome);
+    char *out = status == LC_OK ? read_all(process.out) : NULL;
+    cJSON *report = NULL;
+    if (out)
+        lc_parse_json(out, strlen(out), &report, NULL);
+    read_kl(report, outcome);
+    if (status == LC_OK && is_judged)
+        judge(&process, &ending, report, outcome);
+    cJSON_Delete(report);
+    free(out);
     close(process.out);
     close(process.errors);
     lc_messages_free(&words);
     return status;
+}
+
+lc_status lc_run_check(const lc_suite *suite, bool needs_kl, lc_case_outcome *outcome,
+                       lc_error *error) {
+    LC_TRY(run_check(suite, outcome->spec, true, outcome, error));
+    if (!needs_kl || outcome->status != LC_CASE_PASSED || !isnan(outcome->max_kl) ||
+        strcmp(outcome->spec->check, "diagnose") != 0)
+        return LC_OK;
+    /* The report of `diagnose` has no KL for each prompt. Without logits, this finds none either.
+     */
+    lc_suite_case measuring = *outcome->spec;
+    measuring.check = "compare";
+    measuring.flags = measuring.kl_flags;
+    return run_check(suite, &measuring, false, outcome, error);
 }

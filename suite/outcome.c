@@ -55,6 +55,15 @@ void lc_add_outcome(lc_json entry, const lc_case_outcome *outcome, size_t index,
     lc_json_number(entry, "seconds", outcome->seconds);
     lc_json_messages(entry, "reasons", &outcome->reasons);
     lc_json_messages(entry, "notes", &outcome->notes);
+    lc_json_messages(entry, "warnings", &outcome->warnings);
+    const lc_json prompts = lc_json_list(entry, "prompts");
+    for (const cJSON *each = outcome->prompts ? outcome->prompts->child : NULL; each;
+         each = each->next) {
+        const lc_json prompt = lc_json_object(prompts, NULL);
+        lc_json_string(prompt, "prompt", lc_member_text(each, "prompt"));
+        lc_json_number(prompt, "max", lc_member_number(lc_member(each, "kl"), "max"));
+        lc_json_number(prompt, "mean", lc_member_number(lc_member(each, "kl"), "mean"));
+    }
     if (isnan(outcome->max_kl)) {
         lc_json_null(entry, "kl");
     } else {
@@ -81,12 +90,27 @@ void lc_free_outcome(lc_case_outcome *outcome) {
     free(outcome->log_tail);
     lc_messages_free(&outcome->reasons);
     lc_messages_free(&outcome->notes);
+    lc_messages_free(&outcome->warnings);
+    cJSON_Delete(outcome->prompts);
 }
 
 const cJSON *lc_find_metric(const cJSON *recorded, const char *name) {
     const cJSON *item;
     cJSON_ArrayForEach(item, lc_member(recorded, "metrics")) {
         if (strcmp(lc_member_text(item, "name"), name) == 0)
+            break;
+    }
+    return item;
+}
+
+const cJSON *lc_find_prompt(const cJSON *list, const cJSON *prompt, const cJSON *others) {
+    const char *text = lc_member_text(prompt, "prompt");
+    int namesakes = 0;
+    const cJSON *item;
+    for (item = list->child; item != prompt; item = item->next)
+        namesakes += strcmp(lc_member_text(item, "prompt"), text) == 0;
+    cJSON_ArrayForEach(item, others) {
+        if (strcmp(lc_member_text(item, "prompt"), text) == 0 && namesakes-- == 0)
             break;
     }
     return item;

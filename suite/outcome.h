@@ -23,8 +23,10 @@ typedef struct lc_case_outcome {
     const lc_suite_case *spec;
     lc_case_status status;
     lc_messages reasons, notes;
+    lc_messages warnings; /* what makes a pass doubtful */
     double seconds;
     double max_kl, mean_kl, baseline_max_kl, baseline_mean_kl; /* NaN where there is none */
+    cJSON *prompts; /* the `cases` of the check's own report; may be NULL */
     lc_metric *metrics;
     size_t metric_count;
     char *log_path, *log_tail;
@@ -45,5 +47,9 @@ void lc_free_outcome(lc_case_outcome *outcome);
 
 /* In a case of a report or a baseline. NULL when there is none. */
 const cJSON *lc_find_metric(const cJSON *recorded, const char *name);
+
+/* The entry of `others` for a prompt of `list`, or NULL. Prompts are known by their text, and those
+ * with the same text or none by their order. */
+const cJSON *lc_find_prompt(const cJSON *list, const cJSON *prompt, const cJSON *others);
 
 #endif

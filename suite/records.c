@@ -2,7 +2,7 @@
 
 #include "golden/io/output.h"
 #include "golden/json/json_document.h"
-#include "suite/outcome.h"
+#include "suite/regression.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -37,6 +37,12 @@ static bool is_sound(const cJSON *recorded) {
     bool sound =
         cJSON_IsArray(lc_member(recorded, "metrics")) &&
         (cJSON_IsNull(kl) || isfinite(lc_member_number(kl, "max") + lc_member_number(kl, "mean")));
+    const cJSON *prompt;
+    cJSON_ArrayForEach(prompt, lc_member(recorded, "prompts")) {
+        /* Neither is a number for a prompt without a gated row. */
+        sound &= lc_member(prompt, "max") && lc_member(prompt, "mean") &&
+                 !isinf(lc_member_number(prompt, "max") + lc_member_number(prompt, "mean"));
+    }
     cJSON_ArrayForEach(metric, lc_member(recorded, "metrics")) {
         sound &= cJSON_GetArraySize(lc_member(metric, "samples")) > 0;
         cJSON_ArrayForEach(sample, lc_member(metric, "samples")) {
@@ -77,13 +83,29 @@ static bool copy_members(const cJSON *from, const char *const *keys, cJSON *to) 
     return copied;
 }
 
+static bool has_grown(const cJSON *now, const cJSON *before) {
+    return lc_member_number(now, "mean") > lc_member_number(before, "mean") ||
+           lc_member_number(now, "max") > lc_member_number(before, "max");
+}
+
+static bool keep_old_kl(const cJSON *old, cJSON *recorded) {
+    const cJSON *kl = lc_member(old, "kl");
+    bool kept = !has_grown(lc_member(recorded, "kl"), kl) ||
+                cJSON_ReplaceItemInObjectCaseSensitive(recorded, "kl", cJSON_Duplicate(kl, true));
+    cJSON *prompts = cJSON_GetObjectItemCaseSensitive(recorded, "prompts");
+    for (int i = 0; i < cJSON_GetArraySize(prompts) && kept; i++) {
+        const cJSON *now = cJSON_GetArrayItem(prompts, i),
+                    *before = lc_find_prompt(prompts, now, lc_member_list(old, "prompts"));
+        if (has_grown(now, before))
+            kept = cJSON_ReplaceItemInArray(prompts, i, cJSON_Duplicate(before, true));
+    }
+    return kept;
+}
+
 /* Updates that each lose a little would add up, so what has not improved stays as it was. */
 static bool keep_old_figures(const cJSON *old, cJSON *recorded) {
-    const cJSON *kl = lc_member(old, "kl"), *now = lc_member(recorded, "kl");
-    bool kept = true;
-    if (lc_member_number(now, "mean") > lc_member_number(kl, "mean") ||
-        lc_member_number(now, "max") > lc_member_number(kl, "max"))
-        kept = cJSON_ReplaceItemInObjectCaseSensitive(recorded, "kl", cJSON_Duplicate(kl, true));
+    bool kept =
+        lc_find_changed_flag(old, lc_member(recorded, "flags")) || keep_old_kl(old, recorded);
     cJSON *metrics = cJSON_GetObjectItemCaseSensitive(recorded, "metrics");
     for (int i = 0; i < cJSON_GetArraySize(metrics) && kept; i++) {
         const cJSON *metric = cJSON_GetArrayItem(metrics, i),
@@ -99,8 +121,8 @@ static bool keep_old_figures(const cJSON *old, cJSON *recorded) {
 }
 
 static bool record_case(cJSON *cases, const cJSON *passed, lc_words accepted) {
-    static const char *const kept[] = {"check",    "flags",    "kl", "metrics",
-                                       "settings", "hardware", NULL};
+    static const char *const kept[] = {"check",   "flags",    "kl",       "prompts",
+                                       "metrics", "settings", "hardware", NULL};
     const char *name = lc_member_text(passed, "name");
     cJSON *old = cJSON_DetachItemFromObjectCaseSensitive(cases, name),
           *recorded = cJSON_AddObjectToObject(cases, name);

@@ -33,6 +33,49 @@ lc_status lc_list_changed_conditions(const cJSON *recorded, const lc_suite_case 
     return failed || changes->failed ? lc_out_of_memory(error) : LC_OK;
 }
 
+/* The length of the start that two flags share, taking - and _ for one character. */
+static size_t shared_length(const char *a, const char *b) {
+    size_t i = 0;
+    while (a[i] && b[i] &&
+           (a[i] == b[i] || (strchr("-_", a[i]) && strchr("-_", b[i]) && !memchr(a, '=', i))))
+        i++;
+    return i;
+}
+
+/* Flags are listed by exception, so that a new one counts until it is known to be harmless. */
+bool lc_shapes_kl(const char *flag) {
+    static const char *const harmless[] = {
+        "--max-kl-div=", "--max-mean-kl=", "--atol=",      "--rtol=", "--strict=",   "--threads=",
+        "--device=",     "--top-k=",       "--tokenizer=", "--html=", "--per-token="};
+    for (size_t i = 0; i < LC_COUNT_OF(harmless); i++)
+        if (!harmless[i][shared_length(flag, harmless[i])])
+            return false;
+    return true;
+}
+
+static const char *find_lone_flag(const cJSON *flags, const cJSON *others) {
+    const cJSON *item, *other;
+    cJSON_ArrayForEach(item, flags) {
+        const char *flag = lc_node_text(item);
+        cJSON_ArrayForEach(other, others) {
+            const size_t length = shared_length(flag, lc_node_text(other));
+            if (!flag[length] && !lc_node_text(other)[length])
+                break;
+        }
+        if (!other && lc_shapes_kl(flag))
+            return flag;
+    }
+    return NULL;
+}
+
+const char *lc_find_changed_flag(const cJSON *recorded, const cJSON *flags) {
+    const cJSON *before = lc_member_list(recorded, "flags");
+    if (!before || !cJSON_IsObject(lc_member(recorded, "kl")))
+        return NULL;
+    const char *added = find_lone_flag(flags, before);
+    return added ? added : find_lone_flag(before, flags);
+}
+
 static void judge_metric(lc_metric *metric, lc_samples before, double tolerance) {
     lc_sort_doubles(before.values, (int64_t)before.count);
     metric->baseline_median = lc_percentile(before.values, (int64_t)before.count, 0.5);
@@ -90,6 +133,26 @@ static void list_kl_growth(const char *name, double now, double before, double f
                        name, before, now, factor);
 }
 
+/* In the figures of the whole case, a noisy prompt would hide the growth of a quiet one. */
+static void list_prompt_growth(const cJSON *recorded, const lc_case_outcome *outcome,
+                               lc_messages *regressions) {
+    const cJSON *prompts = lc_member_list(recorded, "prompts"), *before;
+    int index = 0;
+    cJSON_ArrayForEach(before, prompts) {
+        const cJSON *now = lc_member(lc_find_prompt(prompts, before, outcome->prompts), "kl");
+        lc_messages growth = {0};
+        list_kl_growth("largest", lc_member_number(now, "max"), lc_member_number(before, "max"),
+                       outcome->spec->kl_factor, &growth);
+        list_kl_growth("mean", lc_member_number(now, "mean"), lc_member_number(before, "mean"),
+                       outcome->spec->kl_factor, &growth);
+        if (growth.count)
+            lc_add_message(regressions, "prompt %d of the baseline: %s", index, growth.items[0]);
+        regressions->failed |= growth.failed;
+        lc_messages_free(&growth);
+        index++;
+    }
+}
+
 void lc_list_regressions(const cJSON *recorded, lc_case_outcome *outcome,
                          lc_messages *regressions) {
     const double factor = outcome->spec->kl_factor;
@@ -97,6 +160,9 @@ void lc_list_regressions(const cJSON *recorded, lc_case_outcome *outcome,
     outcome->baseline_mean_kl = lc_member_number(lc_member(recorded, "kl"), "mean");
     list_kl_growth("largest", outcome->max_kl, outcome->baseline_max_kl, factor, regressions);
     list_kl_growth("mean", outcome->mean_kl, outcome->baseline_mean_kl, factor, regressions);
+    if (!regressions->count)
+        list_prompt_growth(recorded, outcome, regressions);
+    bool has_few_samples = false;
     const cJSON *item;
     cJSON_ArrayForEach(item, lc_member(recorded, "metrics")) {
         const lc_metric *metric = outcome->metrics, *end = metric + outcome->metric_count;
@@ -115,5 +181,8 @@ void lc_list_regressions(const cJSON *recorded, lc_case_outcome *outcome,
                            "%s changed by %+.0f%%, but there are too few samples to tell; `repeat: "
                            "4` is the least",
                            metric->name, 100 * metric->change);
+        has_few_samples |= metric < end && strcmp(metric->verdict, "too-few-samples") == 0;
     }
+    if (has_few_samples)
+        lc_add_message(&outcome->warnings, "with so few samples, no slowdown can fail it");
 }

@@ -9,6 +9,13 @@ lc_status lc_list_changed_conditions(const cJSON *recorded, const lc_suite_case 
                                      const lc_hardware *hardware, lc_messages *changes,
                                      lc_error *error);
 
+/* Whether "--a=b" may change the KL that a check measures, unlike a gate or an output. */
+bool lc_shapes_kl(const char *flag);
+
+/* A flag that only one of the record and the list `flags` has, and that may change what the
+ * recorded KL measures. NULL when there is none. */
+const char *lc_find_changed_flag(const cJSON *recorded, const cJSON *flags);
+
 /* Gives each metric its verdict, and tells whether any is suspect. In a later round, only those of
  * the round before can be. */
 lc_status lc_judge_metrics(const cJSON *recorded, bool is_later_round, lc_case_outcome *outcome,

@@ -3,6 +3,7 @@
 #include "core/memory.h"
 #include "golden/json/json_document.h"
 #include "suite/case_steps.h"
+#include "suite/file_guards.h"
 #include "suite/records.h"
 #include "suite/regression.h"
 #include "suite/remote.h"
@@ -25,7 +26,8 @@ typedef struct run {
     cJSON *baseline;
     lc_messages removed;
     lc_writers writers;
-    bool *has_written; /* for each case of the suite */
+    bool *has_written;       /* for each case of the suite */
+    uint64_t *golden_stamps; /* likewise, from before the first command */
     int64_t done, total;
 } run;
 
@@ -136,6 +138,24 @@ static lc_status compare_timings(const run *self, const cJSON *recorded, int log
     return LC_OK;
 }
 
+static lc_status compare_flags(const run *self, const cJSON *recorded, lc_case_outcome *outcome,
+                               lc_error *error) {
+    const lc_messages *flags = &outcome->spec->flags;
+    cJSON *list =
+        flags->count ? cJSON_CreateStringArray((const char *const *)flags->items, (int)flags->count)
+                     : cJSON_CreateArray();
+    if (!list)
+        return lc_out_of_memory(error);
+    const char *changed = lc_find_changed_flag(recorded, list);
+    if (changed)
+        lc_add_message(
+            self->options->updates_baseline ? &outcome->notes
+                                            : lc_mark_case(outcome, LC_CASE_ERROR),
+            "the baseline's KL was measured with other flags: only one of the two has %s", changed);
+    cJSON_Delete(list);
+    return LC_OK;
+}
+
 static lc_status compare_with_baseline(const run *self, int log, lc_case_outcome *outcome,
                                        lc_error *error) {
     const cJSON *recorded = lc_member(lc_member(self->baseline, "cases"), outcome->spec->name);
@@ -144,12 +164,15 @@ static lc_status compare_with_baseline(const run *self, int log, lc_case_outcome
                        self->options->updates_baseline
                            ? "new in the baseline"
                            : "not in the baseline, so no regression can show");
+        if (!self->options->updates_baseline)
+            lc_add_message(&outcome->warnings, "it is not in the baseline");
         return LC_OK;
     }
     if (outcome->metric_count && cJSON_GetArraySize(lc_member(recorded, "metrics")))
         LC_TRY(compare_timings(self, recorded, log, outcome, error));
     if (outcome->status == LC_CASE_FAILED)
         return LC_OK;
+    LC_TRY(compare_flags(self, recorded, outcome, error));
     lc_messages regressions = {0};
     lc_list_regressions(recorded, outcome, &regressions);
     const bool is_accepted = lc_matches_any(self->options->accepted, outcome->spec->name);
@@ -159,7 +182,19 @@ static lc_status compare_with_baseline(const run *self, int log, lc_case_outcome
     return LC_OK;
 }
 
-static lc_status run_case(const run *self, int *log, lc_case_outcome *outcome, lc_error *error) {
+/* After the check, so that a change while it was reading counts too. */
+static lc_status check_golden(const run *self, lc_case_outcome *outcome, lc_error *error) {
+    uint64_t stamp;
+    LC_TRY(lc_stamp_golden(&self->writers, outcome->spec, &stamp, error));
+    if (stamp != self->golden_stamps[outcome->spec - self->suite->cases])
+        lc_add_message(lc_mark_case(outcome, LC_CASE_ERROR),
+                       "the golden %s was overwritten during this run; restore it before the next",
+                       outcome->spec->golden);
+    return LC_OK;
+}
+
+static lc_status run_case(const run *self, int *log, lc_claims *claims, lc_case_outcome *outcome,
+                          lc_error *error) {
     const lc_suite_case *spec = outcome->spec;
     lc_text reason = {0};
     if (!lc_meets_requirements(&self->hardware, &spec->needs, &reason)) {
@@ -168,14 +203,21 @@ static lc_status run_case(const run *self, int *log, lc_case_outcome *outcome, l
         lc_text_free(&reason);
         return LC_OK;
     }
+    for (size_t i = 0; i < spec->idle_axes.count; i++)
+        lc_add_message(&outcome->warnings,
+                       "nothing uses the axis '%s', so its variants are all alike",
+                       spec->idle_axes.items[i]);
     LC_TRY(check_writers(self, outcome, error));
+    if (spec->command.count)
+        LC_TRY(lc_claim_outputs(self->suite, outcome, claims, error));
     if (spec->command.count && outcome->status == LC_CASE_PASSED) {
         LC_TRY(lc_open_case_log(self->options->log_folder, outcome, log, error));
         LC_TRY(lc_run_port_command(self->suite, *log, outcome, error));
         self->has_written[spec - self->suite->cases] = outcome->status == LC_CASE_PASSED;
     }
     if (outcome->status == LC_CASE_PASSED && spec->port)
-        LC_TRY(lc_run_check(self->suite, outcome, error));
+        LC_TRY(lc_run_check(self->suite, self->baseline != NULL, outcome, error));
+    LC_TRY(check_golden(self, outcome, error));
     if (outcome->status != LC_CASE_PASSED)
         mark_metrics_not_comparable(outcome);
     else if (self->baseline)
@@ -192,7 +234,9 @@ static lc_status add_case(run *self, size_t index, lc_json cases, lc_error *erro
                                .baseline_mean_kl = NAN};
     const double start = omp_get_wtime();
     int log = -1;
-    const lc_status status = run_case(self, &log, &outcome, error);
+    lc_claims claims = {0};
+    const lc_status status = run_case(self, &log, &claims, &outcome, error);
+    lc_release_claims(&claims);
     outcome.seconds = omp_get_wtime() - start;
     if (log >= 0 && outcome.status != LC_CASE_PASSED)
         lc_keep_log_tail(log, &outcome);
@@ -294,7 +338,8 @@ static lc_status build_report(run *self, cJSON **report, lc_error *error) {
 
 static lc_status run_all(run *self, cJSON **report, lc_error *error) {
     const lc_run_options *options = self->options;
-    if (!(self->has_written = lc_allocate((int64_t)self->suite->case_count, sizeof(bool))))
+    if (!(self->has_written = lc_allocate((int64_t)self->suite->case_count, sizeof(bool))) ||
+        !(self->golden_stamps = lc_allocate((int64_t)self->suite->case_count, sizeof(uint64_t))))
         return lc_out_of_memory(error);
     LC_TRY(lc_list_writers(self->suite, &self->writers, error));
     lc_find_hardware(&self->hardware);
@@ -304,8 +349,11 @@ static lc_status run_all(run *self, cJSON **report, lc_error *error) {
     for (const lc_suite_case *spec = self->suite->cases;
          spec < self->suite->cases + self->suite->case_count; spec++) {
         self->total += is_taken(self, spec);
-        if (will_run(self, spec))
-            LC_TRY(check_inputs(self, spec, error));
+        if (!will_run(self, spec))
+            continue;
+        LC_TRY(check_inputs(self, spec, error));
+        LC_TRY(lc_stamp_golden(&self->writers, spec,
+                               &self->golden_stamps[spec - self->suite->cases], error));
     }
     LC_TRY(build_report(self, report, error));
     return options->updates_baseline ? lc_update_baseline(options->baseline_path, *report,
@@ -321,5 +369,6 @@ lc_status lc_run_suite(const lc_suite *suite, const lc_run_options *options, cJS
     lc_messages_free(&self.removed);
     lc_free_writers(&self.writers);
     free(self.has_written);
+    free(self.golden_stamps);
     return status;
 }

@@ -44,6 +44,16 @@ static uint64_t hash_list(uint64_t hash, const lc_messages *list) {
     return hash;
 }
 
+uint64_t lc_hash_case(uint64_t hash, const lc_suite_case *each) {
+    hash = lc_hash_text(hash, each->check);
+    hash = lc_hash_text(lc_hash_text(hash, each->golden ? each->golden : ""),
+                        each->port ? each->port : "");
+    const double numbers[] = {each->tolerance, each->kl_factor, (double)each->repeat};
+    for (size_t i = 0; i < LC_COUNT_OF(numbers); i++)
+        hash = lc_hash_text(hash, lc_format_double(numbers[i]).text);
+    return hash_list(hash_list(hash_list(hash, &each->flags), &each->command), &each->env);
+}
+
 uint64_t lc_hash_selection(const lc_suite *suite, const lc_selection *selection, size_t *count) {
     uint64_t hash = LC_HASH_START;
     *count = 0;
@@ -52,13 +62,7 @@ uint64_t lc_hash_selection(const lc_suite *suite, const lc_selection *selection,
         if (!lc_is_selected(selection, each))
             continue;
         ++*count;
-        hash = lc_hash_text(lc_hash_text(hash, each->name), each->check);
-        hash = lc_hash_text(lc_hash_text(hash, each->golden ? each->golden : ""),
-                            each->port ? each->port : "");
-        const double numbers[] = {each->tolerance, each->kl_factor, (double)each->repeat};
-        for (size_t i = 0; i < LC_COUNT_OF(numbers); i++)
-            hash = lc_hash_text(hash, lc_format_double(numbers[i]).text);
-        hash = hash_list(hash_list(hash_list(hash, &each->flags), &each->command), &each->env);
+        hash = lc_hash_case(lc_hash_text(hash, each->name), each);
     }
     return hash;
 }

@@ -30,4 +30,7 @@ uint64_t lc_hash_text(uint64_t hash, const char *text);
 /* Equal for runs of the same cases with the same settings, whatever their shard. */
 uint64_t lc_hash_selection(const lc_suite *suite, const lc_selection *selection, size_t *count);
 
+/* Of what the case runs and checks, without its name. */
+uint64_t lc_hash_case(uint64_t hash, const lc_suite_case *each);
+
 #endif

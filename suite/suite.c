@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "suite/case_reader.h"
+#include "suite/selection.h"
 
 #define MAX_CASES 100000
 
@@ -16,6 +17,24 @@ static void add_case(const lc_case_source *source, lc_suite *suite) {
     }
     suite->cases = cases;
     lc_read_case(source, &cases[suite->case_count++]);
+}
+
+static uint64_t hash_work(const lc_suite_case *each) {
+    uint64_t hash = lc_hash_case(LC_HASH_START, each);
+    for (size_t i = 0; i < each->images.count; i++)
+        hash = lc_hash_text(hash, each->images.items[i]);
+    return lc_hash_text(hash, each->needs.gpu_name ? each->needs.gpu_name : "");
+}
+
+/* The cases from `first` on are those of an axis's variants, as many of each. If all variants do
+ * the same work, the report would claim a pass for settings that were never tried. */
+static void mark_idle_axis(lc_suite *suite, size_t first, size_t variants, const char *axis) {
+    const size_t stride = (suite->case_count - first) / variants;
+    for (size_t i = first + stride; i < suite->case_count; i++)
+        if (hash_work(&suite->cases[i]) != hash_work(&suite->cases[i - stride]))
+            return;
+    for (size_t i = first; i < suite->case_count; i++)
+        lc_add_message(&suite->cases[i].idle_axes, "%s", axis);
 }
 
 /* Adds a case for each combination of the axes from source.axis_count on. */
@@ -33,14 +52,19 @@ static void expand_matrix(lc_case_source source, const lc_yaml_entry *matrix, lc
     const bool has_keys = axis.value->type == YAML_MAPPING_NODE;
     source.axes[source.axis_count++] = axis.key;
     source.layer_count += has_keys;
+    const size_t first = suite->case_count;
+    bool any_has_keys = false;
     size_t count = 0;
     for (; (has_keys ? lc_yaml_pair : lc_yaml_item)(yaml, &axis, count, &variant); count++) {
         source.values[source.axis_count - 1] =
             has_keys ? variant.key : lc_yaml_text(yaml, &variant);
         if (has_keys)
             source.layers[source.layer_count - 1] = variant;
+        any_has_keys |= has_keys && lc_yaml_pair(yaml, &variant, 0, &(lc_yaml_entry){0});
         expand_matrix(source, matrix, suite);
     }
+    if (count > 1 && !any_has_keys && yaml->refusal.status == LC_OK)
+        mark_idle_axis(suite, first, count, axis.key);
     if (!count)
         lc_yaml_refuse(yaml, axis.key_node,
                        "the axis '%s' has no variants, so the case would vanish", axis.key);

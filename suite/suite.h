@@ -18,13 +18,15 @@ typedef struct lc_suite_input {
 typedef struct lc_suite_case {
     char *name;
     size_t line;
-    const char *check;  /* a command's name, or "none" */
-    lc_messages flags;  /* "--a=b" */
-    lc_messages images; /* of a preprocess check */
+    const char *check;    /* a command's name, or "none" */
+    lc_messages flags;    /* "--a=b" */
+    lc_messages kl_flags; /* of a diagnose check: those that `compare` needs to measure the KL */
+    lc_messages images;   /* of a preprocess check */
     char *golden, *port;
     lc_suite_input *inputs; /* what the check reads, but for URLs */
     size_t input_count;
     lc_messages tags;
+    lc_messages idle_axes; /* of its matrix, that change nothing but its name */
     lc_requirements needs;
 
     lc_messages command, env; /* "NAME=value" */
