@@ -3,6 +3,7 @@ add_library(lc_suite STATIC
     case_log.c
     case_reader.c
     check.c
+    file_guards.c
     hardware.c
     members.c
     merge.c
@@ -17,6 +18,7 @@ add_library(lc_suite STATIC
     report/markdown.c
     report/page.c
     report/phrases.c
+    report/recognise.c
     report/summary.c
     report/trends.c
     run.c
