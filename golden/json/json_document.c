@@ -71,6 +71,68 @@ static void locate_error(const char *text, const char *place, const char *cause,
                  place - line_start + 1);
 }
 
+/* The values that are neither strings nor containers: numbers, true, false and null. */
+typedef struct bare_words {
+    const char *start, *after, *end;
+} bare_words;
+
+static bool is_in_word(char byte) {
+    return isalnum((uint8_t)byte) || byte == '-' || byte == '+' || byte == '.';
+}
+
+static bool next_word(bare_words *words) {
+    const char *at = words->after;
+    while (at < words->end && !is_in_word(*at))
+        at = *at == '"' ? lc_skip_json_string(at, words->end) : at + 1;
+    words->start = at;
+    while (at < words->end && is_in_word(*at))
+        at++;
+    words->after = at;
+    return at > words->start;
+}
+
+/* What Python's json module means by the word, or 0 when it is not one of its constants. */
+static double constant_of(const bare_words *words) {
+    static const struct {
+        const char *text;
+        double value;
+    } constants[] = {{"NaN", NAN}, {"Infinity", INFINITY}, {"-Infinity", -INFINITY}};
+    const size_t length = (size_t)(words->after - words->start);
+    for (size_t i = 0; i < LC_COUNT_OF(constants); i++)
+        if (strlen(constants[i].text) == length && !memcmp(words->start, constants[i].text, length))
+            return constants[i].value;
+    return 0;
+}
+
+static void restore_constants(cJSON *item, bare_words *words) {
+    for (; item; item = item->next)
+        if (cJSON_IsArray(item) || cJSON_IsObject(item))
+            restore_constants(item->child, words);
+        else if (!cJSON_IsString(item) && next_word(words) && constant_of(words) != 0)
+            item->valuedouble = constant_of(words);
+}
+
+/* cJSON knows no NaN or Infinity. It gets a copy with a 0 for each, padded so that an error keeps
+ * its column. The tree has its values in the order of the text, which then gives those back. */
+static cJSON *parse_with_constants(const char *text, size_t length, const char **stop) {
+    char *copy = malloc(length + 1);
+    if (!copy)
+        return NULL;
+    memcpy(copy, text, length);
+    for (bare_words words = {text, text, text + length}; next_word(&words);) {
+        if (constant_of(&words) != 0) {
+            memset(copy + (words.start - text), ' ', (size_t)(words.after - words.start));
+            copy[words.start - text] = '0';
+        }
+    }
+    const char *copy_stop = copy;
+    cJSON *parsed = cJSON_ParseWithLengthOpts(copy, length, &copy_stop, false);
+    *stop = text + (copy_stop - copy);
+    free(copy);
+    restore_constants(parsed, &(bare_words){text, text, text + length});
+    return parsed;
+}
+
 lc_status lc_parse_json(const char *text, size_t length, cJSON **document, lc_error *error) {
     *document = NULL;
     if (length > LC_MAX_HEADER_BYTES)
@@ -84,6 +146,8 @@ lc_status lc_parse_json(const char *text, size_t length, cJSON **document, lc_er
     const char *stop = text;
     errno = 0; /* cJSON reports a failed allocation as a syntax error. */
     cJSON *parsed = cJSON_ParseWithLengthOpts(text, (size_t)(end - text), &stop, false);
+    if (!parsed && errno != ENOMEM)
+        parsed = parse_with_constants(text, (size_t)(end - text), &stop);
     if (!parsed && errno == ENOMEM)
         return lc_out_of_memory(error);
     while (parsed && stop < end && lc_is_json_space(*stop))

@@ -8,7 +8,8 @@
 #include <cJSON.h>
 
 /* Both skip a byte-order mark, enforce the size and nesting limits, refuse trailing text and
- * say where a syntax error is. The caller ends with cJSON_Delete(). */
+ * say where a syntax error is. NaN, Infinity and -Infinity are numbers, as Python writes them.
+ * The caller ends with cJSON_Delete(). */
 lc_status lc_parse_json(const char *text, size_t length, cJSON **document, lc_error *error);
 lc_status lc_load_json(const char *path, cJSON **document, lc_error *error);
 
