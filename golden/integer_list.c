@@ -5,12 +5,16 @@
 #include "golden/names.h"
 #include "golden/reader.h"
 
+#include <ctype.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define SPACES " \t\r\n"
+#define SEPARATORS ",;"
+#define DIGITS "0123456789"
 #define MAX_EXCERPT 32
 
 typedef struct integer_list {
@@ -37,34 +41,111 @@ static lc_status hand_over(integer_list list, lc_status status, int64_t **values
     return status;
 }
 
-static void trim(const char **begin, const char **end) {
-    while (*begin < *end && lc_is_json_space(**begin))
-        ++*begin;
-    while (*begin < *end && lc_is_json_space((*end)[-1]))
-        --*end;
+/* Passes over white space and # comments. */
+static const char *skip_blanks(const char *at) {
+    while (*(at += strspn(at, SPACES)) == '#')
+        at += strcspn(at, "\r\n");
+    return at;
 }
 
-static lc_status parse_list(const char *at, const char *end, integer_list *list, lc_error *error) {
-    for (trim(&at, &end); end - at >= 2 && *at == '[' && end[-1] == ']'; trim(&at, &end)) {
+/* What follows a name such as `torch.tensor`, or NULL when none starts here. */
+static const char *skip_name(const char *at) {
+    if (!isalpha((uint8_t)*at) && *at != '_')
+        return NULL;
+    while (isalnum((uint8_t)*at) || *at == '_' || *at == '.')
         at++;
-        end--;
+    return at + strspn(at, " ");
+}
+
+/* Passes over all that may stand before the first entry, as in `ids = tensor([[`. */
+static const char *skip_opening(const char *at, int64_t *depth) {
+    for (;; at++) {
+        at = skip_blanks(at);
+        const char *after = skip_name(at);
+        if (after && *after && strchr("(=:", *after))
+            at = after;
+        else if (*at != '[' && *at != '(')
+            return at;
+        *depth += *at == '[' || *at == '(';
     }
-    if (at == end)
+}
+
+/* Passes over all that may follow the last entry, as in `]], device='cuda:0')`. */
+static const char *skip_closing(const char *at, int64_t *depth) {
+    for (at = skip_blanks(at); *depth > 0 && (*at == ']' || *at == ')'); --*depth) {
+        at = skip_blanks(at + 1);
+        const char *after = *at == ',' ? skip_name(skip_blanks(at + 1)) : NULL;
+        if (after && *after == '=')
+            at = after + strcspn(after, ")");
+    }
+    return at;
+}
+
+/* Also takes a whole number that is written as a real one, as np.savetxt does, unless digits were
+ * rounded away: 1.5166e+05 stands for any of ten ids. */
+static const char *parse_whole(const char *at, const char *end, int64_t *value) {
+    const char *after = lc_parse_integer(at, end, value);
+    if (!after || *after != '.')
+        return after;
+    const size_t decimals = strspn(after + 1, DIGITS);
+    const char *exponent = after + 1 + decimals;
+    const bool is_rounded =
+        tolower((uint8_t)*exponent) == 'e' && strtol(exponent + 1, NULL, 10) > (long)decimals;
+    double real;
+    after = lc_parse_double(at, end, &real);
+    if (!after || is_rounded || !(fabs(real) < 0x1p53) || real != floor(real))
+        return NULL;
+    *value = (int64_t)real;
+    return after;
+}
+
+/* A list of scalars prints each in a call of its own, as in `np.int64(5)`. *depth counts it. */
+static const char *parse_entry(const char *at, const char *end, int64_t *depth, int64_t *value) {
+    const char *call = skip_name(at);
+    const bool is_in_call = call && *call == '(';
+    *depth += is_in_call;
+    const char *after = parse_whole(is_in_call ? call + 1 : at, end, value);
+    return after && (after == end || (*after && strchr(SEPARATORS "])#" SPACES, *after))) ? after
+                                                                                          : NULL;
+}
+
+static lc_status refuse_entry(const char *at, size_t index, lc_error *error) {
+    if (strncmp(at, "...", 3) == 0)
+        return lc_fail(error, LC_ERROR_ARGUMENT,
+                       "entry %zu is '...', so the list was printed in part; print its tolist()",
+                       index + 1);
+    if (*at == '[')
+        return lc_fail(error, LC_ERROR_ARGUMENT, "a second list starts at entry %zu", index + 1);
+    return lc_fail(error, LC_ERROR_ARGUMENT, "entry %zu, '%.*s', is not a whole number", index + 1,
+                   (int)lc_min((int64_t)strcspn(at, SEPARATORS SPACES), MAX_EXCERPT), at);
+}
+
+/* The text ends in a NUL, at `end`. A separator may follow the last entry, but not as the very last
+ * byte: that is a list which the shell has split at a space, or a file that was cut short. */
+static lc_status parse_list(const char *at, const char *end, integer_list *list, lc_error *error) {
+    int64_t depth = 0;
+    at = skip_opening(at, &depth);
+    if (at == end || *at == ']' || *at == ')')
         return lc_fail(error, LC_ERROR_ARGUMENT, "the list is empty");
-    for (;;) {
+    for (bool is_closed = false; !is_closed && at != end;) {
         int64_t value;
-        const char *after = lc_parse_integer(at, end, &value);
-        if (!after || (after < end && *after != ',' && !lc_is_json_space(*after)))
-            return lc_fail(error, LC_ERROR_ARGUMENT, "entry %zu, '%.*s', is not a whole number",
-                           list->count + 1,
-                           (int)lc_min((int64_t)strcspn(at, "," SPACES), MAX_EXCERPT), at);
+        const char *after = parse_entry(at, end, &depth, &value);
+        if (!after)
+            return refuse_entry(at, list->count, error);
         LC_TRY(append(list, value, error));
-        if (after == end)
-            return LC_OK;
-        at = after + strspn(after, SPACES);
-        at += *at == ',';
-        trim(&at, &end);
+        at = skip_blanks(after);
+        if (*at == ')' && depth > 1) {
+            depth--;
+            at = skip_blanks(at + 1);
+        }
+        if (*at && strchr(SEPARATORS, *at) && at + 1 != end)
+            at = skip_blanks(at + 1);
+        is_closed = *at == ']' || *at == ')';
     }
+    at = skip_closing(at, &depth);
+    if (at != end)
+        return refuse_entry(*at == ',' ? skip_blanks(at + 1) : skip_blanks(at), list->count, error);
+    return depth ? lc_fail(error, LC_ERROR_ARGUMENT, "a bracket is not closed") : LC_OK;
 }
 
 lc_status lc_parse_integer_list(const char *text, int64_t **values, size_t *count,
@@ -99,11 +180,11 @@ static lc_status append_record(const lc_dump *dump, const lc_record *record, int
     return status;
 }
 
-/* Brackets and spaces, then a number, and no zero byte as in a safetensors header length. */
+/* A list's opening, then a number, and no zero byte as in a safetensors header length. */
 static bool starts_like_list(const char *text, size_t length) {
-    const char *first = text + lc_byte_order_mark_length(text, length);
-    first += strspn(first, "[" SPACES);
-    return strlen(text) == length && *first && strchr("-0123456789", *first);
+    int64_t depth = 0;
+    const char *first = skip_opening(text + lc_byte_order_mark_length(text, length), &depth);
+    return strlen(text) == length && *first && strchr("-" DIGITS, *first);
 }
 
 static lc_status read_token_file(lc_dump *dump, integer_list *list, lc_error *error) {
@@ -125,10 +206,10 @@ static lc_status read_token_file(lc_dump *dump, integer_list *list, lc_error *er
 
 lc_status lc_read_token_list(const char *argument, int64_t **tokens, size_t *count,
                              lc_error *error) {
-    const bool is_plain_list = argument[strspn(argument, "-0123456789,[]" SPACES)] == '\0';
-    const bool is_mistyped_list = starts_like_list(argument, strlen(argument)) &&
-                                  strchr(argument, ',') && access(argument, F_OK) != 0;
-    if (is_plain_list || is_mistyped_list)
+    const bool is_plain_list = argument[strspn(argument, "-,[]" DIGITS SPACES)] == '\0';
+    const bool is_other_list = starts_like_list(argument, strlen(argument)) &&
+                               strpbrk(argument, SEPARATORS "[") && access(argument, F_OK) != 0;
+    if (is_plain_list || is_other_list)
         return lc_parse_integer_list(argument, tokens, count, error);
     integer_list list = {0};
     lc_dump *dump;

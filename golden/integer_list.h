@@ -4,8 +4,8 @@
 
 #include <logitcheck/base.h>
 
-/* Parses "1,2,3". Commas or white space separate; surrounding brackets are allowed. An empty
- * list is an error. */
+/* Parses "1,2,3", or one list as Python, NumPy or PyTorch prints or saves it. Commas, semicolons or
+ * white space separate. An empty list is an error. */
 lc_status lc_parse_integer_list(const char *text, int64_t **values, size_t *count, lc_error *error);
 
 /* Reads --tokens FILE|1,2,3. The file is a text list as above, or a dump whose `tokens` or
