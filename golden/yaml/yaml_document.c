@@ -141,18 +141,71 @@ static void check_keys(lc_yaml *yaml, const yaml_node_pair_t *pairs, size_t coun
     free(keys);
 }
 
+static size_t pair_count(const yaml_node_t *mapping) {
+    return (size_t)(mapping->data.mapping.pairs.top - mapping->data.mapping.pairs.start);
+}
+
+static yaml_node_pair_t *find_pair(lc_yaml *yaml, const yaml_node_t *mapping, const char *key) {
+    for (yaml_node_pair_t *pair = mapping->data.mapping.pairs.start;
+         pair < mapping->data.mapping.pairs.top; pair++)
+        if (strcmp(scalar_text(yaml_document_get_node(&yaml->document, pair->key)), key) == 0)
+            return pair;
+    return NULL;
+}
+
+/* Both mappings are given by their ids in the document. */
+static void add_missing_pairs(lc_yaml *yaml, int target, int source) {
+    yaml_document_t *document = &yaml->document;
+    const yaml_node_t *from = yaml_document_get_node(document, source);
+    for (size_t i = 0; i < pair_count(from) && yaml->refusal.status == LC_OK; i++) {
+        const yaml_node_pair_t pair = from->data.mapping.pairs.start[i];
+        const char *key = scalar_text(yaml_document_get_node(document, pair.key));
+        if (!find_pair(yaml, yaml_document_get_node(document, target), key) &&
+            !yaml_document_append_mapping_pair(document, target, pair.key, pair.value))
+            lc_yaml_out_of_memory(yaml);
+    }
+}
+
+/* Checks a mapping's keys, and replaces its merge key `<<`, which libyaml leaves to us, by the
+ * pairs that it brings. The mapping's own keys win, and then those of the earlier source. The key
+ * goes before its sources are visited, so mappings that merge each other come to an end. */
+static void prepare_mapping(lc_yaml *yaml, int id, int depth) {
+    yaml_node_t *node = yaml_document_get_node(&yaml->document, id);
+    if (node->type != YAML_MAPPING_NODE)
+        lc_yaml_refuse(yaml, node, "'<<' takes a mapping, or a list of mappings");
+    else if (depth > LC_MAX_NESTING)
+        lc_yaml_refuse(yaml, node, "'<<' is over the nesting limit of %d", LC_MAX_NESTING);
+    else
+        check_keys(yaml, node->data.mapping.pairs.start, pair_count(node));
+    yaml_node_pair_t *merge = yaml->refusal.status == LC_OK ? find_pair(yaml, node, "<<") : NULL;
+    if (!merge || yaml_document_get_node(&yaml->document, merge->key)->data.scalar.style !=
+                      YAML_PLAIN_SCALAR_STYLE)
+        return;
+    const int value_id = merge->value;
+    memmove(merge, merge + 1, (size_t)(--node->data.mapping.pairs.top - merge) * sizeof *merge);
+    const yaml_node_t *value = yaml_document_get_node(&yaml->document, value_id);
+    const bool is_list = value->type == YAML_SEQUENCE_NODE;
+    const int *source = is_list ? value->data.sequence.items.start : &value_id;
+    const int *const end = is_list ? value->data.sequence.items.top : source + 1;
+    for (; source < end && yaml->refusal.status == LC_OK; source++) {
+        prepare_mapping(yaml, *source, depth + 1);
+        if (yaml->refusal.status == LC_OK)
+            add_missing_pairs(yaml, id, *source);
+    }
+}
+
 bool lc_yaml_pair(lc_yaml *yaml, const lc_yaml_entry *mapping, size_t index, lc_yaml_entry *entry) {
     const yaml_node_t *node = mapping->value;
     if (node->type != YAML_MAPPING_NODE && !is_null(node))
         lc_yaml_refuse(yaml, node, "'%s' must be a mapping of keys to values", mapping->key);
     if (yaml->refusal.status != LC_OK || node->type != YAML_MAPPING_NODE)
         return false;
-    const yaml_node_pair_t *pairs = node->data.mapping.pairs.start;
-    const size_t count = (size_t)(node->data.mapping.pairs.top - pairs);
-    if (index >= count)
+    /* An empty mapping may be the caller's own, which has no id in the document. */
+    if (index == 0 && pair_count(node))
+        prepare_mapping(yaml, (int)(node - yaml->document.nodes.start) + 1, 0);
+    if (index >= pair_count(node))
         return false;
-    if (index == 0)
-        check_keys(yaml, pairs, count);
+    const yaml_node_pair_t *pairs = node->data.mapping.pairs.start;
     entry->key_node = yaml_document_get_node(&yaml->document, pairs[index].key);
     entry->value = yaml_document_get_node(&yaml->document, pairs[index].value);
     entry->key = scalar_text(entry->key_node);

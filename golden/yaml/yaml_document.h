@@ -29,7 +29,7 @@ typedef struct lc_yaml_entry {
 } lc_yaml_entry;
 
 /* Both give the entry at `index`, or false after the last. Null counts as empty, and a scalar as a
- * list of one. Start at 0, which is when a key that occurs twice is refused. */
+ * list of one. Start at 0, which is when a key that occurs twice is refused and `<<` is merged. */
 bool lc_yaml_pair(lc_yaml *yaml, const lc_yaml_entry *mapping, size_t index, lc_yaml_entry *entry);
 bool lc_yaml_item(lc_yaml *yaml, const lc_yaml_entry *list, size_t index, lc_yaml_entry *entry);
 
