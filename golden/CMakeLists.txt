@@ -20,6 +20,7 @@ add_library(lc_golden STATIC
     json/json_document.c
     json/jsonl.c
     json/tokenizer.c
+    json/trtexec.c
     json/vllm_reply.c
     llama/kl_base.c
     names.c

@@ -3,6 +3,7 @@
  * pretty-printed files read the same. */
 #include "golden/json/json_array.h"
 #include "golden/json/json_document.h"
+#include "golden/json/trtexec.h"
 #include "golden/names.h"
 #include "golden/reader.h"
 
@@ -188,7 +189,7 @@ static lc_status read_last_run(lc_json_cursor *cursor, lc_dump *dump, lc_error *
     if (runs > 1)
         lc_add_message(&dump->notes, "%s holds %zu runs, one a line; using the last line",
                        dump->path, runs);
-    return LC_OK;
+    return lc_join_trtexec_outputs(dump, error);
 }
 
 static lc_status read_bare_array(lc_json_cursor *cursor, lc_dump *dump, lc_error *error) {
