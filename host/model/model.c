@@ -13,11 +13,34 @@ static const char *const id_keys[LC_VISION_TOKEN_COUNT][3] = {
     [LC_VISION_VIDEO] = {"video_token_id", "video_token_index"},
 };
 
-static void read_vision_ids(lc_settings *config, int64_t *ids) {
+/* Models that join several, such as Qwen's Omni, keep the ids in the config of one part. That is
+ * the section itself if it has a placeholder's id, else the first inside it that has. */
+static const cJSON *find_section_with_ids(const cJSON *section) {
+    for (int token = LC_VISION_IMAGE; token <= LC_VISION_VIDEO; token++) {
+        int64_t id;
+        for (int spelling = 0; spelling < 3 && id_keys[token][spelling]; spelling++)
+            if (lc_json_count(cJSON_GetObjectItemCaseSensitive(section, id_keys[token][spelling]),
+                              &id))
+                return section;
+    }
+    const cJSON *found = NULL;
+    for (const cJSON *part = section->child; part && !found; part = part->next)
+        found = cJSON_IsObject(part) ? find_section_with_ids(part) : NULL;
+    return found;
+}
+
+static void read_section_ids(lc_settings *config, const cJSON *section, int64_t *ids) {
+    config->section = section;
     for (int token = 0; token < LC_VISION_TOKEN_COUNT; token++)
         for (int spelling = 2; spelling >= 0; spelling--)
             if (id_keys[token][spelling])
                 lc_setting_integer(config, id_keys[token][spelling], 0, INT32_MAX, &ids[token]);
+}
+
+/* The top level is read last, so that its ids win. */
+static void read_vision_ids(lc_settings *config, int64_t *ids) {
+    read_section_ids(config, find_section_with_ids(config->document), ids);
+    read_section_ids(config, config->document, ids);
 }
 
 static lc_status check_is_folder(const char *model, lc_error *error) {
