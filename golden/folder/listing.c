@@ -15,6 +15,7 @@
 
 #define DIGITS "0123456789"
 #define OF "-of-"
+#define MAX_NAMED_FOLDERS 8
 
 /* Also for placements, which start with their name. */
 static int compare_names(const void *a, const void *b) {
@@ -209,18 +210,32 @@ static void note_unread_files(lc_dump *dump, const lc_listing *listing) {
                        dump->path, count, first);
 }
 
-/* Without an index, nothing says that the checkpoint ends at this level. */
-static void note_subfolder(lc_dump *dump, const lc_listing *listing) {
-    for (size_t i = 0; !listing->index && i < listing->entries.count; i++) {
+static bool holds_shard(const lc_listing *listing, const char *name) {
+    const size_t length = strlen(name);
+    for (size_t i = 0; i < listing->placement_count; i++) {
+        const char *file = listing->placements[i].file;
+        if (strncmp(file, name, length) == 0 && file[length] == '/')
+            return true;
+    }
+    return false;
+}
+
+/* An index speaks only for its own shards: a vision tower may lie in a subfolder beside it. */
+static void note_subfolders(lc_dump *dump, const lc_listing *listing) {
+    lc_text names = {0};
+    for (size_t i = 0, count = 0; i < listing->entries.count && count < MAX_NAMED_FOLDERS; i++) {
         const char *name = listing->entries.items[i];
         char path[PATH_MAX];
         struct stat info;
-        if (is_chosen(listing, name) || lc_join_path(dump->path, name, path, NULL) != LC_OK ||
-            stat(path, &info) != 0 || !S_ISDIR(info.st_mode))
-            continue;
-        lc_add_message(&dump->notes, "%s: did not read subfolders, such as %s", dump->path, name);
-        return;
+        if (!is_chosen(listing, name) && lc_join_path(dump->path, name, path, NULL) == LC_OK &&
+            stat(path, &info) == 0 && S_ISDIR(info.st_mode) && !holds_shard(listing, name))
+            lc_text_printf(&names, "%s%s", count++ ? ", " : "", name);
     }
+    dump->notes.failed |= names.failed;
+    if (names.length)
+        lc_add_message(&dump->notes, "%s: did not read subfolders, such as %s", dump->path,
+                       names.data);
+    lc_text_free(&names);
 }
 
 lc_status lc_list_folder(lc_dump *dump, lc_listing *listing, lc_error *error) {
@@ -229,7 +244,7 @@ lc_status lc_list_folder(lc_dump *dump, lc_listing *listing, lc_error *error) {
     for (size_t i = 0; i < listing->file_count; i++)
         LC_TRY(check_neighbours(dump, listing, listing->files[i], error));
     note_unread_files(dump, listing);
-    note_subfolder(dump, listing);
+    note_subfolders(dump, listing);
     return LC_OK;
 }
 

@@ -291,6 +291,20 @@ static void note_loose_tolerances(lc_tensor_comparison *result) {
                        worst->name, worst->relative_l2, count);
 }
 
+static void note_uncompared_tensors(lc_tensor_comparison *result) {
+    const lc_tensor_result *first = NULL;
+    size_t count = 0;
+    for (const lc_tensor_result *each = result->tensors;
+         each < result->tensors + result->tensor_count; each++)
+        if (each->passed && each->count == 0 && lc_shape_count(&each->shape) > 0 && count++ == 0)
+            first = each;
+    if (first)
+        lc_add_message(&result->warnings,
+                       "'%s' has no valid rows, so none of its values met the reference's; tensors "
+                       "like that: %zu",
+                       first->name, count);
+}
+
 static lc_status conclude(run *self, lc_error *error) {
     lc_tensor_comparison *result = self->result;
     if (self->reference.dump)
@@ -324,6 +338,7 @@ static lc_status run_comparison(run *self, const lc_tensor_set *reference,
     LC_TRY(compare_pairs(self, error));
     LC_TRY(lc_find_other_keys(&self->reference, &self->port, self->result, error));
     note_loose_tolerances(self->result);
+    note_uncompared_tensors(self->result);
     return conclude(self, error);
 }
 
