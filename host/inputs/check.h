@@ -7,6 +7,7 @@
 
 typedef struct lc_pixel_match {
     int64_t values, differing; /* both 0 unless the shapes agree */
+    bool needs_rounding;       /* some values are not equal as float32 */
     double max_levels;
     size_t worst_image;
     lc_pixel worst;

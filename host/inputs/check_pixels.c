@@ -12,6 +12,7 @@ typedef struct search {
     const lc_model *model;
     const lc_tensor *golden;
     float *golden_values;
+    lc_dtype precision; /* the coarsest type that holds them all */
     lc_shape our_shape;
 } search;
 
@@ -27,8 +28,24 @@ static float rounded_to(lc_dtype dtype, float value) {
     return dtype == LC_DTYPE_F16 ? lc_f16_to_float(lc_float_to_f16(value)) : value;
 }
 
+/* Engines save float32 whatever they compute in, so the values tell more than the stored type. */
+static lc_dtype find_precision(const lc_tensor *tensor, const float *values) {
+    const lc_dtype stored = tensor->source.dtype, coarse[] = {LC_DTYPE_BF16, LC_DTYPE_F16};
+    if (stored == LC_DTYPE_BF16 || stored == LC_DTYPE_F16)
+        return stored;
+    const int64_t count = lc_shape_count(&tensor->shape);
+    for (size_t i = 0; i < LC_COUNT_OF(coarse); i++) {
+        int64_t held = 0;
+        while (held < count && rounded_to(coarse[i], values[held]) == values[held])
+            held++;
+        if (held == count)
+            return coarse[i];
+    }
+    return LC_DTYPE_F32;
+}
+
 static bool differs_at(const search *self, const float *ours, int64_t at) {
-    return lc_float_bits(rounded_to(self->golden->source.dtype, ours[at])) !=
+    return lc_float_bits(rounded_to(self->precision, ours[at])) !=
            lc_float_bits(self->golden_values[at]);
 }
 
@@ -64,8 +81,11 @@ static lc_status measure(search *self, const lc_record *record, lc_pixel_match *
     if (!lc_shapes_equal(&ours, &theirs))
         return LC_OK;
     match->values = lc_shape_count(&ours);
-    for (int64_t i = 0; i < match->values; i++)
-        match->differing += differs_at(self, tensor->source.data, i);
+    const float *values = tensor->source.data;
+    for (int64_t i = 0; i < match->values; i++) {
+        match->differing += differs_at(self, values, i);
+        match->needs_rounding |= values[i] != self->golden_values[i];
+    }
     if (!match->differing)
         return LC_OK;
     lc_dump_pixels pixels;
@@ -117,8 +137,8 @@ static lc_status try_backends_and_layouts(search *self, bool exif, lc_pixel_matc
 
 static void report_exact(const search *self, lc_input_check *check) {
     const char *backend = lc_image_backend_name(check->pixels.backend), *name = self->golden->name;
-    const lc_dtype dtype = self->golden->source.dtype;
-    const lc_dtype rounding = lc_dtype_size(dtype) < sizeof(float) ? dtype : LC_DTYPE_F32;
+    const bool is_rounded =
+        check->pixels.needs_rounding || self->golden->source.dtype != LC_DTYPE_F32;
     const lc_image_backend asked = self->request->options.backend;
     if (self->request->requires_backend && check->pixels.backend != asked)
         lc_add_message(&check->failures,
@@ -126,8 +146,8 @@ static void report_exact(const search *self, lc_input_check *check) {
                        name, lc_image_backend_name(asked), backend);
     else
         lc_add_message(&check->matches, "%s is bit-exact with the %s backend%s%s", name, backend,
-                       dtype != LC_DTYPE_F32 ? ", once rounded to " : "",
-                       dtype != LC_DTYPE_F32 ? lc_dtype_name(rounding) : "");
+                       is_rounded ? ", once rounded to " : "",
+                       is_rounded ? lc_dtype_name(self->precision) : "");
 }
 
 static void report_mismatch(const search *self, lc_input_check *check) {
@@ -153,6 +173,7 @@ static void report_mismatch(const search *self, lc_input_check *check) {
 static lc_status run(search *self, lc_input_check *check, lc_error *error) {
     const bool exif = self->request->options.exif;
     LC_TRY(lc_tensor_read_floats(self->golden, &self->golden_values, error));
+    self->precision = find_precision(self->golden, self->golden_values);
     LC_TRY(try_backends_and_layouts(self, exif, &check->pixels, error));
     if (lc_is_exact(&check->pixels)) {
         report_exact(self, check);
