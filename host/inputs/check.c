@@ -1,6 +1,7 @@
 #include "host/inputs/check.h"
 
 #include "core/dtype.h"
+#include "golden/integer_list.h"
 #include "host/case/dump_prompt.h"
 #include "host/inputs/check_pixels.h"
 #include "host/inputs/positions.h"
@@ -178,6 +179,65 @@ static lc_status name_golden(const lc_dump *golden, lc_status status, lc_error *
                            : lc_dump_name_failure(golden, status, error);
 }
 
+/* One of a dump's cases with pixels, checked against our images. */
+typedef struct checked_case {
+    const lc_record *record;
+    lc_input_check check;
+} checked_case;
+
+typedef enum picture {
+    SAME_PICTURE,
+    OTHER_PICTURE,
+    UNKNOWN_PICTURE
+} picture;
+
+/* Pixels that differ from ours are either wrong or another picture's. Only where the case says what
+ * it was made from, or has another size than the case that matches, can we tell which. */
+static picture picture_of(const checked_case *each, const checked_case *match) {
+    static const char *const origins[] = {"image_sha256", "image_path"};
+    if (lc_is_exact(&each->check.pixels))
+        return SAME_PICTURE;
+    for (size_t i = 0; i < LC_COUNT_OF(origins); i++) {
+        const char *own = lc_record_metadata(each->record, origins[i]),
+                   *matching = lc_record_metadata(match->record, origins[i]);
+        if (own && matching)
+            return strcmp(own, matching) == 0 ? SAME_PICTURE : OTHER_PICTURE;
+    }
+    return each->check.pixels.values ? UNKNOWN_PICTURE : OTHER_PICTURE;
+}
+
+/* Of the cases that show our images, a failing one is reported. It is moved into `check`. */
+static lc_status choose_case(const lc_dump *golden, checked_case *cases, size_t count,
+                             lc_input_check *check, lc_error *error) {
+    checked_case *match = NULL, *unknown = NULL;
+    for (size_t i = 0; i < count && !match; i++)
+        match = lc_is_exact(&cases[i].check.pixels) ? &cases[i] : NULL;
+    checked_case *chosen = match ? match : cases;
+    size_t skipped = 0;
+    for (checked_case *each = cases; match && each < cases + count; each++) {
+        const picture shown = picture_of(each, match);
+        skipped += shown != SAME_PICTURE;
+        if (shown == SAME_PICTURE && lc_input_check_passed(&chosen->check))
+            chosen = each;
+        if (shown == UNKNOWN_PICTURE && !unknown)
+            unknown = each;
+    }
+    if (unknown && lc_input_check_passed(&chosen->check))
+        return lc_fail(
+            error, LC_ERROR_INCOMPARABLE,
+            "%s: case %td matches, but case %td has other pixels of the same size, which "
+            "may be wrong; if it shows another picture, give each case an 'image_path'",
+            golden->path, match->record - golden->records, unknown->record - golden->records);
+    *check = chosen->check;
+    chosen->check = (lc_input_check){0};
+    if (skipped)
+        lc_add_message(
+            &check->warnings,
+            "%s: %zu of its %zu cases with pixels show something else, and were not checked",
+            golden->path, skipped, count);
+    return LC_OK;
+}
+
 lc_status lc_check_pixels(const lc_pixel_request *request, const lc_arrays *ours,
                           const lc_dump *golden, lc_input_check *check, lc_error *error) {
     const bool is_video = request->options.video;
@@ -185,35 +245,57 @@ lc_status lc_check_pixels(const lc_pixel_request *request, const lc_arrays *ours
     lc_model model;
     LC_TRY(lc_load_model(request->options.model,
                          is_video ? LC_MODEL_FOR_VIDEO : LC_MODEL_FOR_IMAGES, &model, error));
-    /* Of the cases that show these images, a failing one is reported. */
-    size_t with_pixels = 0, matching = 0;
-    for (size_t i = 0; i < golden->record_count; i++) {
+    checked_case *cases = lc_allocate((int64_t)golden->record_count, sizeof *cases);
+    if (!cases)
+        return lc_out_of_memory(error);
+    size_t count = 0;
+    lc_status status = LC_OK;
+    for (size_t i = 0; i < golden->record_count && status == LC_OK; i++) {
+        const lc_record *record = &golden->records[i];
         const lc_tensor *pixels;
-        if (lc_dump_pick(golden, &golden->records[i], names, &pixels, error) != LC_OK ||
+        if (lc_dump_pick(golden, record, names, &pixels, error) != LC_OK ||
             (!golden->selected && lc_name_of(pixels->name) == LC_NAME_LOGITS))
             continue;
-        lc_input_check candidate = {0};
-        const lc_status status = check_record(request, &model, &ours->record, &golden->records[i],
-                                              pixels, &candidate, error);
-        const bool is_match = lc_is_exact(&candidate.pixels);
-        if (with_pixels++ == 0 || (is_match && (!matching || lc_input_check_passed(check)))) {
-            const lc_input_check replaced = *check;
-            *check = candidate;
-            candidate = replaced;
-        }
-        matching += is_match;
-        lc_input_check_free(&candidate);
-        LC_TRY(name_golden(golden, status, error));
+        cases[count].record = record;
+        status = check_record(request, &model, &ours->record, record, pixels, &cases[count++].check,
+                              error);
+        status = name_golden(golden, status, error);
     }
-    if (!with_pixels)
-        return lc_fail(error, LC_ERROR_INCOMPARABLE, "%s: no tensor named '%s'", golden->path,
-                       golden->selected ? golden->selected : names[0]);
-    if (matching && matching < with_pixels)
-        lc_add_message(
-            &check->warnings,
-            "%s: %zu of its %zu cases with pixels show something else, and were not checked",
-            golden->path, with_pixels - matching, with_pixels);
-    return LC_OK;
+    if (status == LC_OK)
+        status = count ? choose_case(golden, cases, count, check, error)
+                       : lc_fail(error, LC_ERROR_INCOMPARABLE, "%s: no tensor named '%s'",
+                                 golden->path, golden->selected ? golden->selected : names[0]);
+    for (size_t i = 0; i < count; i++)
+        lc_input_check_free(&cases[i].check);
+    free(cases);
+    return status;
+}
+
+/* Under the wrong model a picture's placeholders count as text, and a port that makes the same
+ * mistake would pass. A model without M-RoPE counts them so too, which leaves only a warning. */
+static lc_status check_vision_ids(const lc_record *ours, lc_input_check *check, lc_error *error) {
+    const lc_tensor *prompt = lc_record_named(ours, LC_NAME_TOKENS);
+    const int64_t *tokens = prompt->source.data, count = lc_shape_count(&prompt->shape);
+    int64_t *own;
+    size_t own_count;
+    LC_TRY(lc_parse_integer_list(lc_record_metadata(ours, lc_name_text(LC_NAME_VISION_TOKEN_IDS)),
+                                 &own, &own_count, error));
+    const lc_preset *other;
+    for (size_t i = 0; (other = lc_preset_at(i)); i++)
+        if (other->vision_ids[LC_VISION_IMAGE] != own[LC_VISION_IMAGE] &&
+            lc_tokens_show_preset(other, tokens, count))
+            break;
+    free(own);
+    if (!other)
+        return LC_OK;
+    lc_add_message(&check->warnings,
+                   "the tokens hold the vision ids of %s, which %s takes for text; check --model",
+                   other->name, lc_record_metadata(ours, "preset"));
+    if (check->warnings.failed)
+        return lc_out_of_memory(error);
+    return other->positions == LC_POSITIONS_PLAIN
+               ? LC_OK
+               : lc_fail(error, LC_ERROR_INCOMPARABLE, "%s", check->warnings.items[0]);
 }
 
 lc_status lc_check_positions(const lc_arrays *ours, const lc_dump *golden, lc_input_check *check,
@@ -222,6 +304,7 @@ lc_status lc_check_positions(const lc_arrays *ours, const lc_dump *golden, lc_in
     if (golden->record_count > 1 || !lc_record_named(record, LC_NAME_POSITION_IDS))
         return lc_fail(error, LC_ERROR_INCOMPARABLE,
                        "%s: one case with a tensor named 'position_ids' is needed", golden->path);
+    LC_TRY(check_vision_ids(&ours->record, check, error));
     lc_status status = check_companions(&ours->record, record, check, error);
     if (status == LC_OK)
         status = check_position_arrays(&ours->record, record, check, error);
