@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from itertools import zip_longest
+from inspect import signature
+from itertools import takewhile, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import torch
 from .._capture import capture
 from .._errors import Error
 from .._text import valid
-from .._torch_modules import output_head
+from .._torch_modules import output_head, vision_token_ids
 from . import _model
 from ._inputs import Encoder, Inputs
 from ._options import Options
@@ -60,6 +61,9 @@ def _prefill_and_decode(
 ) -> None:
     """With a golden, its tokens are fed back, since a near tie could fall the other way."""
     output = model(**{k: v.to(model.device) for k, v in tensors.items()}, use_cache=steps > 0)
+    rows = tensors["input_ids"].numel() + steps
+    # Without it, Qwen's models in transformers 4 put every decoded token at position 0.
+    needs_position = "cache_position" in signature(model.forward).parameters
     for step in range(-steps, 0):
         cache = getattr(output, "past_key_values", None)
         if cache is None:
@@ -67,7 +71,54 @@ def _prefill_and_decode(
         token = output.logits[:, -1:].argmax(-1)
         if golden:
             token = token.new_full((1, 1), int(golden.tensors["tokens"][step]))
-        output = model(input_ids=token, past_key_values=cache, use_cache=True)
+        place = {"cache_position": token.new_tensor([rows + step])} if needs_position else {}
+        output = model(input_ids=token, past_key_values=cache, use_cache=True, **place)
+
+
+def _extended(tensors: dict[str, Any], decoded: list[int]) -> dict[str, Any]:
+    """The inputs of one prefill that holds the decoded tokens too."""
+    ids = tensors["input_ids"]
+    extended = tensors | {"input_ids": torch.cat([ids, ids.new_tensor([decoded])], 1)}
+    for name, tensor in tensors.items():
+        if name.endswith("token_type_ids"):
+            extended[name] = torch.nn.functional.pad(tensor, (0, len(decoded)))  # 0 is text.
+        elif name.endswith("attention_mask") and tensor.shape[:2] == ids.shape:
+            extended[name] = torch.cat([tensor, *[tensor[:, -1:]] * len(decoded)], 1)
+    return extended
+
+
+def _relative_error(got: torch.Tensor, want: torch.Tensor) -> float:
+    got, want = (rows.cpu().double().nan_to_num(neginf=0) for rows in (got, want))
+    return float((got - want).norm() / want.norm().clamp(min=1e-30))
+
+
+def _check_decoding(model: Any, inputs: Inputs, options: Options, saved: dict[str, Any]) -> None:
+    """A cache must not change the rows. If it does, the golden would accuse every right port."""
+    prompt_rows = inputs.tensors["input_ids"].numel()
+    # A prefill would take a decoded vision token for a picture's, so the check ends before it.
+    vision_ids = {int(text) for text in (vision_token_ids(model) or "-1").split(",")}
+    decoded = [*takewhile(lambda t: t not in vision_ids, saved["tokens"][prompt_rows:].tolist())]
+    if not decoded:
+        return
+    tensors = {k: v.to(model.device) for k, v in _extended(inputs.tensors, decoded).items()}
+    _forget_last_prompt(model)
+    with (
+        torch.no_grad(),
+        _keeping_hidden_states(model) if options.stores_hidden else nullcontext(None) as hidden,
+    ):
+        logits = model(**tensors, use_cache=False).logits
+    want = (hidden[0] if hidden else logits[0])[prompt_rows - 1 :]
+    got = saved["hidden_states" if hidden else "logits"][prompt_rows - 1 :][: len(want)]
+    # Half the type's digits are far more than rounding costs. In a model that is not causal, or
+    # whose rotation depends on the length, the prompt's own last row moves too, and shows how far.
+    epsilon = max(torch.finfo(t).eps for t in (getattr(torch, options.dtype), torch.float32))
+    limit = max(3 * epsilon**0.5, 10 * _relative_error(got[0], want[0]))
+    if not (error := _relative_error(got[1:], want[1:])) < limit:
+        raise Error(
+            f"--decode-steps: the decoded rows differ from one prefill of the same tokens by "
+            f"{error:.2g} of their size, over the limit of {limit:.2g}; "
+            "try another version of transformers, or leave the flag out"
+        )
 
 
 def _run(model: Any, inputs: Inputs, options: Options, golden: Case | None) -> Case:
@@ -93,6 +144,8 @@ def _run(model: Any, inputs: Inputs, options: Options, golden: Case | None) -> C
             tensors[name] = torch.nn.functional.pad(tensor[0], (0, steps))  # 0 is text.
         elif name != "input_ids":
             tensors.setdefault(name, tensor)
+    if steps:
+        _check_decoding(model, inputs, options, tensors)
     return Case(tensors, inputs.metadata | dump.metadata)
 
 
