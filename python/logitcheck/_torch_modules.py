@@ -67,16 +67,19 @@ def position_consumers(model: nn.Module) -> Iterator[nn.Module]:
             yield module
 
 
-def vision_token_ids(model: nn.Module) -> str | None:
-    """Start, end, image and video ids. The image id stands in for any that the model lacks."""
-    config = getattr(model, "config", None)
-
+def _vision_ids_in(config: object) -> str | None:
     def find(*names: str) -> int | None:
         values = (getattr(config, f"{n}_token_{s}", None) for n in names for s in ("id", "index"))
         return next((value for value in values if isinstance(value, int)), None)
 
     image = find("image")
     if image is None:
-        return None
+        parts = (getattr(config, name, None) for name in getattr(config, "sub_configs", ()))
+        return next(filter(None, map(_vision_ids_in, parts)), None)
     ids = (find("vision_start", "boi"), find("vision_end", "eoi"), image, find("video"))
     return ",".join(str(image if value is None else value) for value in ids)
+
+
+def vision_token_ids(model: nn.Module) -> str | None:
+    """Start, end, image and video ids. The image id stands in for any that the model lacks."""
+    return _vision_ids_in(getattr(model, "config", None))
