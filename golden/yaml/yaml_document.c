@@ -16,6 +16,9 @@ static lc_status refuse_syntax(const yaml_parser_t *parser, lc_error *error) {
                        parser->problem);
     if (!parser->problem)
         return lc_out_of_memory(error);
+    if (parser->error == YAML_SCANNER_ERROR && *parser->buffer.pointer == '\t')
+        return lc_fail(error, LC_ERROR_FORMAT, "line %zu: a tab, where YAML needs spaces",
+                       parser->problem_mark.line + 1);
     return lc_fail(error, LC_ERROR_FORMAT, "line %zu: %s%s%s", parser->problem_mark.line + 1,
                    parser->problem, parser->context ? " " : "",
                    parser->context ? parser->context : "");

@@ -156,6 +156,12 @@ def test_only_mappings_are_merged():
     assert "line 2: '<<' takes a mapping" in refusal(*under_rules("  a: {<<: 3}\n"))
 
 
+def test_pasting_mistakes_are_named():
+    assert "line 2: a tab" in refusal(*under_rules("\ta: {atol: 1}\n"))
+    assert "fence" in refusal("inspect", write("a.json", '```json\n{"logits": [1]}\n```'))
+    assert "comment" in refusal("inspect", write("a.json", '// mine\n{"logits": [1]}'))
+
+
 def test_a_suite_with_the_merge_key():
     save_arrays("golden.safetensors", logits=LOGITS)
     save_arrays("port.safetensors", logits=LOGITS + OTHER * 0.01)
