@@ -99,10 +99,14 @@ static lc_status fill_row(search *self, const block *part, int64_t row,
     LC_TRY(lc_take_sample(&view, arrangement->plan, &golden, error));
     const free_list *ports = &self->sides[LC_PORT];
     const float limit = self->round == RELATED ? LC_RELATED_DISTANCE : LC_CLOSE_DISTANCE;
+    /* Being equal to a later tensor may yet prove to be chance, so an equally close sum goes first.
+     */
+    const float weight = chosen.residual && !expected.second ? 1.1F : 1;
     for (int64_t column = part->begin[LC_PORT]; column < part->end[LC_PORT]; column++) {
-        const float cost = self->round == LEFT_OVER
-                               ? lc_sample_angle(&golden, &ports->samples[column])
-                               : lc_sample_distance(&golden, &ports->samples[column], limit);
+        const float cost =
+            self->round == LEFT_OVER
+                ? lc_sample_angle(&golden, &ports->samples[column])
+                : weight * lc_sample_distance(&golden, &ports->samples[column], limit);
         if (cost < self->costs[row * ports->count + column]) {
             self->costs[row * ports->count + column] = cost;
             self->choices[row * ports->count + column] = chosen;
@@ -180,31 +184,6 @@ static bool is_ambiguous(const search *self, int64_t row, int64_t column) {
             self->costs[other * columns + column] < 2 * own)
             return true;
     return false;
-}
-
-lc_status lc_pair_distance(const lc_pair *pair, lc_expected expected, float *distance,
-                           lc_error *error) {
-    lc_view views[LC_ROLE_COUNT];
-    lc_sample samples[LC_ROLE_COUNT];
-    lc_view_golden(&views[LC_GOLDEN], NULL, expected, &pair->arrangement);
-    lc_view_port(&views[LC_PORT], pair->port, &pair->arrangement);
-    for (int role = 0; role < LC_ROLE_COUNT; role++)
-        LC_TRY(lc_take_sample(&views[role], pair->arrangement.plan, &samples[role], error));
-    *distance = lc_sample_distance(&samples[LC_GOLDEN], &samples[LC_PORT], INFINITY);
-    return LC_OK;
-}
-
-lc_status lc_has_residual(const lc_pairing *pairing, const lc_pair *pair, int way, bool *has,
-                          lc_error *error) {
-    const lc_expected sum =
-        lc_with_residual(&pairing->sides[LC_GOLDEN], pair - pairing->pairs, way);
-    float distance = INFINITY, from_stream = INFINITY;
-    if (sum.first)
-        LC_TRY(lc_pair_distance(pair, sum, &distance, error));
-    if (sum.second && distance < LC_CLOSE_DISTANCE)
-        LC_TRY(lc_pair_distance(pair, (lc_expected){.first = sum.first}, &from_stream, error));
-    *has = distance < LC_CLOSE_DISTANCE && 2 * distance < from_stream;
-    return LC_OK;
 }
 
 static lc_status take_partner(search *self, int64_t row, int64_t column, lc_error *error) {

@@ -3,6 +3,7 @@
 #ifndef LC_HOST_DIAGNOSE_EXCUSES_H
 #define LC_HOST_DIAGNOSE_EXCUSES_H
 
+#include "host/case/neighbours.h"
 #include "host/diagnose/result.h"
 
 typedef struct lc_later_step {
@@ -11,6 +12,10 @@ typedef struct lc_later_step {
     bool is_sure;     /* that the two tensors belong together */
     bool has_token_rows;
     int64_t row_count;
+
+    /* Only of the one in question. */
+    lc_expectation expectation;
+    bool port_has_spares; /* activations without a partner */
 } lc_later_step;
 
 typedef enum lc_excuse {
