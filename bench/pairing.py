@@ -18,7 +18,7 @@ def run_layers(count: int, fault_at: int | None) -> Tensors:
     """Branches and the stream that they add up to, all of one shape, so each is a candidate."""
     random, wrong = np.random.default_rng(0), np.random.default_rng(1)
     stream = random.standard_normal(SHAPE, np.float32)
-    tensors = {}
+    tensors: Tensors = {}
     for layer in range(count // 2):
         branch = random.standard_normal(SHAPE, np.float32)
         if fault_at is not None and layer >= fault_at:

@@ -193,6 +193,31 @@ static lc_status check_golden(const run *self, lc_case_outcome *outcome, lc_erro
     return LC_OK;
 }
 
+/* A case that checks nothing may be there to make the goldens of later ones. Those that were whole
+ * before its command are taken as it leaves them. */
+static lc_status run_maker(const run *self, int log, lc_case_outcome *outcome, lc_error *error) {
+    const lc_suite *suite = self->suite;
+    const size_t first = (size_t)(outcome->spec - suite->cases) + 1;
+    uint64_t *before = lc_allocate((int64_t)suite->case_count, sizeof *before);
+    lc_status status = before ? LC_OK : lc_out_of_memory(error);
+    for (size_t i = first; i < suite->case_count && status == LC_OK; i++)
+        status = lc_stamp_golden(&self->writers, &suite->cases[i], &before[i], error);
+    if (status == LC_OK)
+        status = lc_run_port_command(suite, log, outcome, error);
+    bool has_warned = false;
+    for (size_t i = first; i < suite->case_count && status == LC_OK; i++) {
+        if (before[i] != self->golden_stamps[i] || outcome->status != LC_CASE_PASSED)
+            continue;
+        status = lc_stamp_golden(&self->writers, &suite->cases[i], &self->golden_stamps[i], error);
+        if (before[i] != self->golden_stamps[i] && !has_warned)
+            lc_add_message(&outcome->warnings, "its command rewrote the golden %s",
+                           suite->cases[i].golden);
+        has_warned |= before[i] != self->golden_stamps[i];
+    }
+    free(before);
+    return status;
+}
+
 static lc_status run_case(const run *self, int *log, lc_claims *claims, lc_case_outcome *outcome,
                           lc_error *error) {
     const lc_suite_case *spec = outcome->spec;
@@ -212,7 +237,9 @@ static lc_status run_case(const run *self, int *log, lc_claims *claims, lc_case_
         LC_TRY(lc_claim_outputs(self->suite, outcome, claims, error));
     if (spec->command.count && outcome->status == LC_CASE_PASSED) {
         LC_TRY(lc_open_case_log(self->options->log_folder, outcome, log, error));
-        LC_TRY(lc_run_port_command(self->suite, *log, outcome, error));
+        LC_TRY(strcmp(spec->check, "none") == 0
+                   ? run_maker(self, *log, outcome, error)
+                   : lc_run_port_command(self->suite, *log, outcome, error));
         self->has_written[spec - self->suite->cases] = outcome->status == LC_CASE_PASSED;
     }
     if (outcome->status == LC_CASE_PASSED && spec->port)

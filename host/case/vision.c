@@ -65,7 +65,13 @@ lc_status lc_find_vision_ids(const lc_compare_options *options, const int64_t *m
     if (options->mask_id_count)
         return use_ids(vision, "mask-ids", options->mask_ids, options->mask_id_count, prompt,
                        error);
-    if (options->model)
+    bool has_model_ids = false;
+    for (int i = 0; options->model && i < LC_VISION_TOKEN_COUNT; i++)
+        has_model_ids |= model_ids[i] != LC_NO_TOKEN;
+    /* A folder that names none, such as a text model's, must not take the golden's mask away. */
+    if (has_model_ids ||
+        (options->model &&
+         !lc_record_metadata(golden->record, lc_name_text(LC_NAME_VISION_TOKEN_IDS))))
         return use_ids(vision, "model", model_ids, LC_VISION_TOKEN_COUNT, prompt, error);
     int64_t *ids = NULL;
     size_t count = 0;

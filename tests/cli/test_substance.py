@@ -1,5 +1,7 @@
 """A pass must have shown something, and a noise floor must loosen no more than it explains."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from command import refusal, report, run
@@ -161,3 +163,10 @@ def test_a_broken_run_is_no_floor_for_activations():
 
 def test_an_unused_image_warns():
     assert_warns("--image", "diagnose", *sides(normal(0), normal(0)), "--image", "absent.png")
+
+
+def test_a_folder_without_ids_keeps_the_goldens_mask():
+    Path("model").mkdir()
+    Path("model/config.json").write_text('{"model_type": "llama"}')
+    found = report("compare", *with_image(np.s_[4:12]), "--model", "model")
+    assert found["passed"] and found["cases"][0]["mask"]["source"] == "metadata"

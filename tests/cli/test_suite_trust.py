@@ -68,6 +68,19 @@ def test_a_golden_that_an_earlier_command_overwrote_is_none():
     assert "overwritten" in reason_of_error(suite(*cases))
 
 
+def test_a_case_without_a_check_may_make_the_golden():
+    shutil.copy("golden.safetensors", "new.safetensors")
+    maker = {
+        "name": "make",
+        "check": "none",
+        "command": ["cp", "new.safetensors", "golden.safetensors"],
+    }
+    user = {"name": "use", "golden": "golden.safetensors", "port": "new.safetensors"}
+    Path("suite.yaml").write_text(json.dumps({"cases": [maker, user]}))
+    assert "rewrote the golden" in str(report("run", "suite.yaml")["cases"][0])
+    assert run("run", "suite.yaml").returncode == 0
+
+
 def test_a_command_may_write_a_file_that_holds_both_sides():
     save_file({"hf": GOLDEN, "mine": GOLDEN + NOISE / 1000}, "new.safetensors")
     sides = {"golden": "both.safetensors:hf", "port": "both.safetensors:mine"}
