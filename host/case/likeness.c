@@ -4,6 +4,9 @@
 #define LEAST_ERROR 1e-4F
 #define LARGEST_ERROR 4.0F
 
+/* No run of a close pair is this far off. Most pairs are unrelated, and one run shows that. */
+#define FAR_RUN 0.1F
+
 /* Keeps the sums of squares finite. */
 #define LARGEST_VALUE 1e18F
 
@@ -33,7 +36,7 @@ lc_status lc_take_sample(const lc_view *view, const lc_row_plan *plan, lc_sample
     return LC_OK;
 }
 
-float lc_sample_distance(const lc_sample *golden, const lc_sample *port, float limit) {
+float lc_sample_distance(const lc_sample *golden, const lc_sample *port, bool is_strict) {
     float product = 1;
     for (int run = 0; run < LC_SAMPLED_RUNS; run++) {
         float squares = 0;
@@ -43,8 +46,7 @@ float lc_sample_distance(const lc_sample *golden, const lc_sample *port, float l
                        (port->values[run][i] - golden->values[run][i]);
         const float relative = squares * golden->inverse_squares[run];
         product *= LEAST_ERROR + (relative < LARGEST_ERROR ? relative : LARGEST_ERROR);
-        /* Most pairs are unrelated, and two runs show that. */
-        if (run == 1 && product > 1e4F * limit * limit * limit * limit)
+        if (is_strict && relative > FAR_RUN)
             return INFINITY;
     }
     return sqrtf(sqrtf(sqrtf(sqrtf(product)))); /* of eight squares */

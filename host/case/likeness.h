@@ -25,9 +25,10 @@ lc_status lc_take_sample(const lc_view *view, const lc_row_plan *plan, lc_sample
                          lc_error *error);
 
 /* The relative error, from 0.01 up to 2. It is a geometric mean, so a tensor whose fault spares
- * some rows is still nearer to its own golden than to any other. Beyond `limit` it may be INFINITY.
+ * some rows is still nearer to its own golden than to any other. A strict one is INFINITY as soon
+ * as one run is far off.
  */
-float lc_sample_distance(const lc_sample *golden, const lc_sample *port, float limit);
+float lc_sample_distance(const lc_sample *golden, const lc_sample *port, bool is_strict);
 
 /* One minus the size of the mean cosine, which a wrong scale or sign does not change. */
 float lc_sample_angle(const lc_sample *golden, const lc_sample *port);

@@ -98,15 +98,14 @@ static lc_status fill_row(search *self, const block *part, int64_t row,
     lc_view_golden(&view, NULL, expected, arrangement);
     LC_TRY(lc_take_sample(&view, arrangement->plan, &golden, error));
     const free_list *ports = &self->sides[LC_PORT];
-    const float limit = self->round == RELATED ? LC_RELATED_DISTANCE : LC_CLOSE_DISTANCE;
     /* Being equal to a later tensor may yet prove to be chance, so an equally close sum goes first.
      */
     const float weight = chosen.residual && !expected.second ? 1.1F : 1;
     for (int64_t column = part->begin[LC_PORT]; column < part->end[LC_PORT]; column++) {
-        const float cost =
-            self->round == LEFT_OVER
-                ? lc_sample_angle(&golden, &ports->samples[column])
-                : weight * lc_sample_distance(&golden, &ports->samples[column], limit);
+        const float cost = self->round == LEFT_OVER
+                               ? lc_sample_angle(&golden, &ports->samples[column])
+                               : weight * lc_sample_distance(&golden, &ports->samples[column],
+                                                             self->round < RELATED);
         if (cost < self->costs[row * ports->count + column]) {
             self->costs[row * ports->count + column] = cost;
             self->choices[row * ports->count + column] = chosen;

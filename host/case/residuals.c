@@ -49,7 +49,7 @@ lc_status lc_pair_distance(const lc_pair *pair, lc_expected expected, float *dis
     lc_view_port(&views[LC_PORT], pair->port, &pair->arrangement);
     for (int role = 0; role < LC_ROLE_COUNT; role++)
         LC_TRY(lc_take_sample(&views[role], pair->arrangement.plan, &samples[role], error));
-    *distance = lc_sample_distance(&samples[LC_GOLDEN], &samples[LC_PORT], INFINITY);
+    *distance = lc_sample_distance(&samples[LC_GOLDEN], &samples[LC_PORT], false);
     return LC_OK;
 }
 
@@ -76,7 +76,7 @@ static lc_status is_layer_output(const lc_pairing *pairing, const lc_pair *pair,
         if (!stream.first || near >= far)
             continue;
         LC_TRY(sample_golden(pair, stream, &sum, error));
-        *is_output = lc_sample_distance(&rest, &sum, LC_CLOSE_DISTANCE) < LC_CLOSE_DISTANCE;
+        *is_output = lc_sample_distance(&rest, &sum, false) < LC_CLOSE_DISTANCE;
     }
     return LC_OK;
 }
