@@ -78,6 +78,8 @@ lc_status cli_start_comparing(cli_invocation *call, cli_usage usage, cli_compare
          .is_on = &options->accept_lower_bound},
         {"noise-floor", "DUMP", "gate by the reference's own run at the port's dtype",
          .text = &options->noise_floor, .role = CLI_INPUT},
+        {"precision", "NAME", "float32, bfloat16 or float16: what the port computes in",
+         .text = &options->precision},
         {"html", "FILE", "write a self-contained page", .text = &request->page_path,
          .role = CLI_OUTPUT},
         {"per-token", "OUT", "save the KL (.npy) or all arrays (.csv, .safetensors)",

@@ -67,6 +67,7 @@ add_library(lc_host STATIC
     diagnose/result.c
     diagnose/row_errors.c
     diagnose/row_patterns.c
+    diagnose/stream_causes.c
     diagnose/tokens.c
     diagnose/walk.c
     inputs/check.c

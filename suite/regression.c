@@ -45,8 +45,9 @@ static size_t shared_length(const char *a, const char *b) {
 /* Flags are listed by exception, so that a new one counts until it is known to be harmless. */
 bool lc_shapes_kl(const char *flag) {
     static const char *const harmless[] = {
-        "--max-kl-div=", "--max-mean-kl=", "--atol=",      "--rtol=", "--strict=",   "--threads=",
-        "--device=",     "--top-k=",       "--tokenizer=", "--html=", "--per-token="};
+        "--max-kl-div=", "--max-mean-kl=", "--atol=",      "--rtol=",
+        "--strict=",     "--threads=",     "--device=",    "--top-k=",
+        "--tokenizer=",  "--html=",        "--per-token=", "--precision="};
     for (size_t i = 0; i < LC_COUNT_OF(harmless); i++)
         if (!harmless[i][shared_length(flag, harmless[i])])
             return false;

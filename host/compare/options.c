@@ -3,6 +3,7 @@
 #include "core/memory.h"
 
 #include <float.h>
+#include <strings.h>
 
 static lc_status check_numbers(const lc_compare_options *options, lc_error *error) {
     const struct {
@@ -29,7 +30,26 @@ static lc_status check_numbers(const lc_compare_options *options, lc_error *erro
     return LC_OK;
 }
 
+bool lc_parse_precision(const char *name, lc_dtype *precision) {
+    static const struct {
+        const char *names[3];
+        lc_dtype dtype;
+    } known[] = {{{"float32", "f32", "fp32"}, LC_DTYPE_F32},
+                 {{"bfloat16", "bf16", "bf16"}, LC_DTYPE_BF16},
+                 {{"float16", "f16", "fp16"}, LC_DTYPE_F16}};
+    for (size_t i = 0; name && i < 3 * LC_COUNT_OF(known); i++) {
+        if (strcasecmp(name, known[i / 3].names[i % 3]) == 0) {
+            *precision = known[i / 3].dtype;
+            return true;
+        }
+    }
+    return false;
+}
+
 static const char *find_conflict(const lc_compare_options *options) {
+    lc_dtype precision;
+    if (options->precision && !lc_parse_precision(options->precision, &precision))
+        return "--precision takes float32, bfloat16 or float16";
     if (options->skip_masked && lc_is_set(options->atol))
         return "--skip-masked cannot go with --atol, which also judges the masked rows";
     if (lc_is_set(options->rtol) && !lc_is_set(options->atol))

@@ -4,6 +4,9 @@
 
 #include "host/compare/result.h"
 
+/* False unless `name`, which may be NULL, is a type that models compute in. */
+bool lc_parse_precision(const char *name, lc_dtype *precision);
+
 /* `given` may be NULL. */
 lc_status lc_settle_compare_options(const lc_compare_options *given, lc_compare_options *options,
                                     lc_gates *gates, lc_error *error);

@@ -1,5 +1,7 @@
 #include "host/diagnose/activation_causes.h"
 
+#include "host/diagnose/floors.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -140,9 +142,27 @@ static bool differs_by_channel(lc_activation *self) {
     return fits;
 }
 
+/* The first token attends to itself alone, so no rotation or scale can change its row. That shows
+ * only where noise is far below the error. NULL where the rows tell nothing. */
+static const char *const *attention_candidates(const lc_activation *self) {
+    static const char *const decoding[] = {"the KV cache",
+                                           "the positions or the mask while decoding", NULL};
+    static const char *const window[] = {
+        "a sliding window, or a chunk of the prefill, that ends at that row", NULL};
+    static const char *const scores[] = {
+        "the rotary base, scaling, pairing or precision, or the M-RoPE sections",
+        "the softmax scale", NULL};
+    const char *pattern = self->walk->result->pattern;
+    if (pattern && strcmp(pattern, "starts-at-decode") == 0)
+        return decoding;
+    if (pattern && strcmp(pattern, "starts-at-row") == 0)
+        return window;
+    return pattern && strcmp(pattern, "all-but-first-row") == 0 ? scores : NULL;
+}
+
 static void list_candidates(const lc_activation *self) {
     static const struct {
-        const char *name_part, *candidates[4], *next_dump;
+        const char *name_part, *candidates[5], *next_dump;
     } kinds[] = {
         {"norm",
          {"the norm's weight, a missing +1 on it, or its epsilon",
@@ -171,8 +191,11 @@ static void list_candidates(const lc_activation *self) {
     size_t kind = 0;
     while (!strcasestr(dot ? dot : name, kinds[kind].name_part))
         kind++;
-    for (size_t i = 0; i < LC_COUNT_OF(kinds[kind].candidates) && kinds[kind].candidates[i]; i++)
-        lc_add_message(&result->candidates, "%s", kinds[kind].candidates[i]);
+    lc_suggest_precision(self->walk, lc_last_step(self));
+    const char *const *narrowed =
+        strcmp(kinds[kind].name_part, "att") == 0 ? attention_candidates(self) : NULL;
+    for (const char *const *each = narrowed ? narrowed : kinds[kind].candidates; *each; each++)
+        lc_add_message(&result->candidates, "%s", *each);
     if (lc_last_step(self)->precision == LC_DTYPE_F32 && lc_last_step(self)->level.worst < 0.02)
         lc_add_message(&result->candidates, "TF32 or 16-bit arithmetic behind a float32 output");
     result->next_dump = kinds[kind].next_dump;
@@ -180,8 +203,8 @@ static void list_candidates(const lc_activation *self) {
 
 void lc_explain_activation(lc_activation *self) {
     static bool (*const detectors[])(lc_activation * self) = {
-        is_not_finite,        is_all_zero,        is_scaled,
-        lc_has_other_epsilon, lc_drops_deepstack, differs_by_channel};
+        is_not_finite, is_all_zero,          lc_skips_layer,     lc_drops_residual,
+        is_scaled,     lc_has_other_epsilon, lc_drops_deepstack, differs_by_channel};
     for (size_t i = 0; i < LC_COUNT_OF(detectors); i++)
         if (detectors[i](self))
             return;

@@ -32,6 +32,8 @@ float *lc_fetch_row(lc_activation *self, const lc_row_errors *step, int role, in
 bool lc_has_other_epsilon(lc_activation *self);
 
 bool lc_drops_deepstack(lc_activation *self);
+bool lc_skips_layer(lc_activation *self);
+bool lc_drops_residual(lc_activation *self);
 
 /* For a step that is over its floor. Lists candidates where no detector fits. */
 void lc_explain_activation(lc_activation *self);

@@ -88,6 +88,27 @@ void lc_add_step(lc_walk *walk, const char *name, lc_step step) {
         steps[result->step_count++] = step;
 }
 
+void lc_suggest_precision(const lc_walk *walk, const lc_row_errors *errors) {
+    static const lc_dtype types[] = {LC_DTYPE_F16, LC_DTYPE_BF16};
+    if (errors->precision != LC_DTYPE_F32 || lc_stated_precision(walk) || walk->floor)
+        return;
+    for (size_t i = 0; i < LC_COUNT_OF(types); i++) {
+        lc_row_errors coarse = *errors;
+        lc_walk before = *walk;
+        before.measured_steps--;
+        coarse.precision = types[i];
+        set_built_in_floor(&before, &coarse);
+        if (lc_is_within_floor(&coarse) && errors->level.typical > 0.1 * lc_unit_noise(types[i])) {
+            lc_add_message(
+                &walk->result->candidates,
+                "no fault: the error has the size of %s's noise. If the port computes in that, say "
+                "--precision %s",
+                lc_dtype_name(types[i]), lc_dtype_name(types[i]));
+            return;
+        }
+    }
+}
+
 void lc_carry_error(lc_walk *walk, const lc_row_errors *errors) {
     walk->carried.typical = fmax(walk->carried.typical, errors->level.typical);
     walk->carried.worst = fmax(walk->carried.worst, errors->level.worst);

@@ -18,6 +18,10 @@ static inline bool lc_is_within_floor(const lc_row_errors *errors) {
            errors->level.worst <= errors->floor.worst;
 }
 
+/* Engines save float32 whatever they compute in. Adds that as a candidate where the error has the
+ * size of a 16-bit type's noise. */
+void lc_suggest_precision(const lc_walk *walk, const lc_row_errors *errors);
+
 /* Lets later floors allow for this step's error. */
 void lc_carry_error(lc_walk *walk, const lc_row_errors *errors);
 

@@ -11,6 +11,7 @@
 static void list_candidates(const lc_walk *walk) {
     static const char *const by_pattern[][2] = {
         {"starts-at-decode", "the KV cache, or a rope delta that is lost in decoding"},
+        {"starts-at-row", "a sliding window, or a chunk of the prefill, that ends at that row"},
         {"starts-at-image", "the pixels, the vision tower, deepstack features or M-RoPE"},
         {"image-rows-only", "the pixels, the vision tower, deepstack features or M-RoPE"},
         {"grows-with-position", "the rotary base, scaling or precision, or a sliding window"},
@@ -85,6 +86,8 @@ static lc_status judge_logits(lc_walk *walk, const lc_logit_rows *rows, lc_error
         report_match(walk, has_floor);
     if (!result->stage || result->cause_count)
         return LC_OK;
+    if (has_floor && !fails_gates)
+        lc_suggest_precision(walk, &rows->errors);
     if (walk->alignment->lacks_rows)
         lc_add_message(&result->candidates, "a dump that keeps only some rows, such as the last");
     list_candidates(walk);

@@ -112,7 +112,9 @@ static bool judge(const fit *self) {
     const double change = products / squares, noise = lc_unit_noise(self->output->precision);
     for (int i = 0; i < self->count; i++)
         add_value(&misses, self->growth[i] - (1 / sqrt(1 + change / self->mean_square[i]) - 1));
-    const bool is_real = is_significant(rows) && is_significant(channels) &&
+    /* A trained model's rows differ so much in size that the fit itself spreads them. */
+    const bool is_exact = misses.squares < 1e-3 * rows.squares;
+    const bool is_real = (is_significant(rows) || is_exact) && is_significant(channels) &&
                          fabs(mean_of(rows)) > fmax(noise / 16, 5e-6);
     /* It must do as well as one constant scale, and be a change between usual epsilons. */
     const bool fits = misses.squares / misses.count <= 1.2 * variance_of(rows) &&

@@ -1,5 +1,7 @@
 #include "host/diagnose/row_errors.h"
 
+#include "host/compare/options.h"
+
 #include <stdlib.h>
 
 /* A group needs this many rows for a median of its own. */
@@ -107,13 +109,10 @@ static lc_dtype real_precision(const lc_walk *walk, const lc_row_errors *errors,
     for (int64_t i = 0; i < errors->count; i++)
         bits |= errors->rows[i].bits[role];
     /* Log-probabilities of 16-bit logits fill all their bits, but a dump may say what it ran in. */
-    const char *ran_in = lc_record_metadata(walk->sides[role], "dtype");
-    const lc_dtype found = lc_precision_of_bits(bits);
-    if (found != LC_DTYPE_F32 || !ran_in)
-        return found;
-    return strcmp(ran_in, "bfloat16") == 0  ? LC_DTYPE_BF16
-           : strcmp(ran_in, "float16") == 0 ? LC_DTYPE_F16
-                                            : found;
+    lc_dtype found = lc_precision_of_bits(bits);
+    if (found == LC_DTYPE_F32)
+        lc_parse_precision(lc_record_metadata(walk->sides[role], "dtype"), &found);
+    return found;
 }
 
 /* Rows near zero are measured against a tenth of the usual row. */
@@ -147,6 +146,10 @@ static double typical_error(const lc_row_errors *errors, double *scratch) {
     return typical;
 }
 
+static lc_dtype coarser(lc_dtype a, lc_dtype b) {
+    return lc_unit_noise(a) > lc_unit_noise(b) ? a : b;
+}
+
 lc_status lc_measure_row_errors(const lc_walk *walk, lc_row_errors *errors, lc_error *error) {
     const lc_tensor *golden = errors->tensors[LC_GOLDEN];
     errors->columns = lc_min(lc_row_width(golden), lc_row_width(errors->tensors[LC_PORT]));
@@ -163,6 +166,8 @@ lc_status lc_measure_row_errors(const lc_walk *walk, lc_row_errors *errors, lc_e
     free(scratch);
     const lc_dtype a = real_precision(walk, errors, LC_GOLDEN),
                    b = real_precision(walk, errors, LC_PORT);
-    errors->precision = lc_unit_noise(a) > lc_unit_noise(b) ? a : b;
+    lc_dtype stated = LC_DTYPE_F32;
+    lc_parse_precision(lc_stated_precision(walk), &stated);
+    errors->precision = coarser(coarser(a, b), stated);
     return LC_OK;
 }

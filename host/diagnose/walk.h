@@ -44,6 +44,12 @@ static inline const lc_case *lc_compared_case(const lc_walk *walk) {
     return walk->result->logits ? &walk->result->logits->cases[walk->result->case_index] : NULL;
 }
 
+/* What the user or the port's dump says that the port computes in; NULL where neither does. */
+static inline const char *lc_stated_precision(const lc_walk *walk) {
+    const char *given = walk->options->compare->precision;
+    return given ? given : lc_record_metadata(walk->sides[LC_PORT], "precision");
+}
+
 static inline bool lc_is_placeholder(const lc_walk *walk, int64_t token) {
     return lc_kind_of_token(&walk->alignment->vision, token) == LC_IMAGE_ROW;
 }

@@ -98,6 +98,10 @@ typedef struct lc_compare_options {
     /* A dump of the reference's own run at the port's dtype. Its KL sets or tightens the gates. */
     const char *noise_floor;
     const lc_tensor_set *noise_floor_set; /* the same in memory, in its place */
+
+    /* "float32", "bfloat16" or "float16": the coarsest type that the port computes in, whatever it
+     * saves. It sets the floors of a diagnosis, and loosens no KL gate. May be NULL. */
+    const char *precision;
 } lc_compare_options;
 
 static inline lc_compare_options lc_default_compare_options(void) {

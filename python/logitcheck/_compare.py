@@ -50,6 +50,7 @@ class Settings:
     soft_cap: float | None = None
     accept_lower_bound: bool = False
     noise_floor: Any = None  # a dump, as the sides are
+    precision: str | None = None
 
     def describe(
         self, kept: Keeper, tokens: Any = None, with_activations: bool = False
@@ -75,6 +76,7 @@ class Settings:
             logit_scale=given("logit_scale", self.logit_scale),
             soft_cap=given("soft_cap", self.soft_cap),
             accept_lower_bound=self.accept_lower_bound,
+            precision=None if self.precision is None else self.precision.encode(),
         )
         if tokens is not None:
             ids = read_tokens(tokens)

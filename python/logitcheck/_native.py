@@ -131,6 +131,7 @@ class CompareOptions(Sized):
         accept_lower_bound=c_bool,
         noise_floor=c_char_p,
         noise_floor_set=c_void_p,
+        precision=c_char_p,
     )
 
 

@@ -72,6 +72,8 @@ FAULTS = {
     "deepstack-dropped": port_changed(deepstack=0),
     "deepstack-doubled": port_changed(deepstack=2),
     "overflow": partial(both_changed, HUGE, HUGE | {"dtype": np.float16}),
+    "layer-skipped": port_changed(layer1=lambda x: model.forward()[0]["layer0"]),
+    "residual-dropped": port_changed(layer0=lambda x: model.forward()[0]["mlp0"]),
     "all-zero": port_changed(mlp0=lambda x: 0 * x),
     "rows-shifted": port_changed(logits=lambda x: np.roll(x, 2, 0)),
 }

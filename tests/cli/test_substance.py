@@ -170,3 +170,23 @@ def test_a_folder_without_ids_keeps_the_goldens_mask():
     Path("model/config.json").write_text('{"model_type": "llama"}')
     found = report("compare", *with_image(np.s_[4:12]), "--model", "model")
     assert found["passed"] and found["cases"][0]["mask"]["source"] == "metadata"
+
+
+def test_a_stated_precision_sets_the_floor_and_no_gate():
+    files = sides(normal(0), normal(0) + normal(1, 0.06))
+    assert "--precision bfloat16" in report("diagnose", *files)["candidates"][0]
+    assert report("diagnose", *files, "--precision", "bfloat16")["passed"]
+    assert not report("diagnose", *files, "--precision", "bf16", "--max-kl-div", 1e-6)["passed"]
+    assert "--precision takes" in refusal("compare", *files, "--precision", "int4")
+    save("p", {"precision": "bfloat16"}, logits=normal(0) + normal(1, 0.06))
+    assert report("diagnose", *files)["passed"]
+
+
+@pytest.mark.parametrize(
+    ("first", "pattern", "words"),
+    [(1, "all-but-first-row", "rotary"), (12, "starts-at-row", "window")],
+)
+def test_the_rows_that_are_hit_narrow_the_candidates(first, pattern, words):
+    port = normal(0) + normal(1, 0.5) * (np.arange(ROWS) >= first)[:, None]
+    found = report("diagnose", save("g", attn=normal(0)), save("p", attn=port))
+    assert found["pattern"] == pattern and words in found["candidates"][0]

@@ -132,6 +132,7 @@ MEMBER(lc_compare_options, soft_cap, 160, 8);
 MEMBER(lc_compare_options, accept_lower_bound, 168, 1);
 MEMBER(lc_compare_options, noise_floor, 176, 8);
 MEMBER(lc_compare_options, noise_floor_set, 184, 8);
+MEMBER(lc_compare_options, precision, 192, 8);
 
 MEMBER(lc_case_summary, size, 0, 8);
 MEMBER(lc_case_summary, passed, 8, 1);
