@@ -68,7 +68,7 @@ static const struct {
     {"\x28\xb5\x2f\xfd", "zstd-compressed; unpack it with unzstd"},
     {"\xff\xfe", UTF_16},
     {"\xfe\xff", UTF_16},
-    {"```", "wrapped in a Markdown fence; remove its first and last line"},
+    {"```", "of an unknown format, inside a Markdown fence; remove its first and last line"},
     {"// ", "text that starts with a comment, which JSON does not allow"},
     {"<", "an HTML or XML page, not the data; the download has probably failed"},
 };

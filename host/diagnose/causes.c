@@ -65,7 +65,7 @@ static const lc_cause_entry causes[] = {
     {"layer-skipped", "activation",
      "check the loop over the layers, and that each one's output is kept"},
     {"residual-dropped", "activation",
-     "add this branch's output to the stream, and do not replace it"},
+     "add each branch's output to the stream as it is after the branch before"},
     {"scale", "activation", "look for a missing or doubled factor, such as the root of a width"},
     {"offset", "activation", "look for a bias that is missing or added twice"},
     {"channel-scale", "activation", "check this module's weight, and whether a norm adds 1 to it"},

@@ -11,6 +11,13 @@
 #define OVER_MEASURED_FLOOR 1.5
 #define WORST_OVER_MEASURED 5.0
 
+/* A jump is this many times all earlier errors, plus a unit. */
+#define JUMP 2.5
+#define LEAST_SHARE_OF_A_JUMP 0.05
+
+/* Among this many rows, a few are far noisier than the rest, and other ones in each run. */
+#define MANY_ROWS 256
+
 /* A tensor of zeros has an error of 1, and an unrelated one of 1.4. */
 #define LARGEST_NOISE 0.5
 
@@ -55,8 +62,9 @@ static lc_status set_measured_floor(const lc_walk *walk, lc_row_errors noise, lc
     const double slack =
         OWN_NOISE_UNITS * LC_FLOAT32_NOISE + GROWTH_IN_A_STEP * walk->input_noise.typical;
     errors->floor.typical = OVER_MEASURED_FLOOR * noise.level.typical + slack;
-    errors->floor.worst =
-        fmax(WORST_OVER_MEASURED * noise.level.worst, WORST_OVER_TYPICAL * errors->floor.typical);
+    errors->floor.worst = fmax(
+        fmax(WORST_OVER_MEASURED * noise.level.worst, WORST_OVER_TYPICAL * errors->floor.typical),
+        errors->count >= MANY_ROWS ? errors->floor.worst : 0);
     return status;
 }
 
@@ -109,7 +117,29 @@ void lc_suggest_precision(const lc_walk *walk, const lc_row_errors *errors) {
     }
 }
 
+void lc_blame_the_jump(const lc_walk *walk, const lc_row_errors *errors) {
+    lc_diagnosis *result = walk->result;
+    if (!walk->jump.name || walk->floor || result->cause_count ||
+        !(walk->jump.to > LEAST_SHARE_OF_A_JUMP * errors->level.typical))
+        return;
+    char *later = result->stage;
+    result->stage = NULL;
+    lc_blame_stage(
+        result, walk->jump.name,
+        "the typical row's error jumps here from %.2g to %.2g, and has grown to %.2g at '%s', "
+        "which noise does not explain",
+        walk->jump.from, walk->jump.to, errors->level.typical, later ? later : "");
+    free(later);
+}
+
 void lc_carry_error(lc_walk *walk, const lc_row_errors *errors) {
+    /* The first steps may lie behind layers that were not dumped. */
+    if (!walk->jump.name && walk->measured_steps > 3 &&
+        errors->level.typical > JUMP * (walk->carried.typical + lc_unit_noise(errors->precision))) {
+        walk->jump.name = errors->tensors[LC_GOLDEN]->name;
+        walk->jump.from = walk->carried.typical;
+        walk->jump.to = errors->level.typical;
+    }
     walk->carried.typical = fmax(walk->carried.typical, errors->level.typical);
     walk->carried.worst = fmax(walk->carried.worst, errors->level.worst);
 }

@@ -22,6 +22,10 @@ static inline bool lc_is_within_floor(const lc_row_errors *errors) {
  * size of a 16-bit type's noise. */
 void lc_suggest_precision(const lc_walk *walk, const lc_row_errors *errors);
 
+/* For a step that has been blamed without a cause. If an earlier one leapt, and is large enough to
+ * have grown into this one, the blame goes there. */
+void lc_blame_the_jump(const lc_walk *walk, const lc_row_errors *errors);
+
 /* Lets later floors allow for this step's error. */
 void lc_carry_error(lc_walk *walk, const lc_row_errors *errors);
 

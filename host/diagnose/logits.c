@@ -21,6 +21,12 @@ static void list_candidates(const lc_walk *walk) {
     for (size_t i = 0; i < LC_COUNT_OF(by_pattern); i++)
         if (result->pattern && strcmp(result->pattern, by_pattern[i][0]) == 0)
             lc_add_message(&result->candidates, "%s", by_pattern[i][1]);
+    if (result->stage && strcmp(result->stage, "logits") != 0) {
+        lc_add_message(&result->candidates,
+                       "a small fault in that module, which later ones repeat or amplify");
+        result->next_dump = "the same in float32, or pass --noise-floor";
+        return;
+    }
     lc_add_message(&result->candidates, "%s",
                    saw_layers
                        ? "the LM head, or whatever follows the last activation that was dumped"
@@ -86,6 +92,8 @@ static lc_status judge_logits(lc_walk *walk, const lc_logit_rows *rows, lc_error
         report_match(walk, has_floor);
     if (!result->stage || result->cause_count)
         return LC_OK;
+    if (has_floor && !walk->alignment->lacks_rows)
+        lc_blame_the_jump(walk, &rows->errors);
     if (has_floor && !fails_gates)
         lc_suggest_precision(walk, &rows->errors);
     if (walk->alignment->lacks_rows)

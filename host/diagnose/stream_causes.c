@@ -69,20 +69,21 @@ bool lc_skips_layer(lc_activation *self) {
                         "the port's is still '%s', within noise", name_of(alike[before]));
 }
 
-/* The port lacks the layer's input, or that and its first branch. The first layer's input is the
+/* The port lacks the layer's input, one of its branches, or both. The first layer's input is the
  * earliest tensor of its shape. */
 bool lc_drops_residual(lc_activation *self) {
     const lc_row_errors *alike[MAX_STEPS_BACK];
     const int count = list_alike(self, alike), before = find_layer_before(self, alike, count);
     const int input = before >= 0 ? before : count - 1;
-    for (int branch = -1; branch < input; branch++) {
+    for (int i = 0; i < 2 * input + 1; i++) {
+        const lc_row_errors *lost = alike[i < input ? i : input];
         const term terms[] = {{lc_last_step(self), LC_PORT},
-                              {alike[input], LC_GOLDEN},
-                              {branch < 0 ? NULL : alike[branch], LC_GOLDEN}};
+                              {lost, LC_GOLDEN},
+                              {i > input ? alike[i - input - 1] : NULL, LC_GOLDEN}};
         if (is_sum_of(self, LC_GOLDEN, terms))
             return lc_add_cause(self->walk->result, LC_CAUSE("residual-dropped", NAN),
                                 "the port's lacks '%s', which the golden's has added",
-                                name_of(alike[input]));
+                                name_of(lost));
     }
     return false;
 }

@@ -31,6 +31,10 @@ typedef struct lc_walk {
     /* The largest errors tolerated so far. They widen the floors of all later stages. */
     lc_error_level carried;
     lc_error_level input_noise; /* the part of it that came before the model */
+    struct {
+        const char *name; /* the first step within its floor whose error leapt; or NULL */
+        double from, to;
+    } jump;
     int compared_stages, measured_steps, unmeasured_floors;
     lc_diagnosis *result;
 } lc_walk;

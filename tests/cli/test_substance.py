@@ -190,3 +190,11 @@ def test_the_rows_that_are_hit_narrow_the_candidates(first, pattern, words):
     port = normal(0) + normal(1, 0.5) * (np.arange(ROWS) >= first)[:, None]
     found = report("diagnose", save("g", attn=normal(0)), save("p", attn=port))
     assert found["pattern"] == pattern and words in found["candidates"][0]
+
+
+def test_the_blame_goes_back_to_where_the_error_jumped():
+    errors = [0.004, 0.008, 0.012, 0.014, 0.058, 0.15, 0.3, 0.8]
+    golden = {f"block{i}": normal(i, 1) for i in range(len(errors))}
+    port = {name: x + normal(20 + i, errors[i]) for i, (name, x) in enumerate(golden.items())}
+    found = report("diagnose", save("g", **golden), save("p", **port), "--precision", "bfloat16")
+    assert found["stage"] == "block4" and "'block7'" in found["finding"]
