@@ -57,7 +57,7 @@ lc_status lc_list_activations(const lc_sequence *sequence, int role, const char 
     }
     if (has_memory)
         rank_by_order(names, ranked, list);
-    for (int64_t i = 0; i < list->count; i++)
+    for (int64_t i = 0; has_memory && i < list->count; i++)
         list->items[i] = ranked[i].tensor;
     free(ranked);
     free(names);

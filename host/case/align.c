@@ -59,14 +59,14 @@ static int64_t token_at_position(const timeline *line, int64_t position) {
 
 /* Lists the positions that the mask of `padded_like` keeps. Tokens past the last row come too,
  * after `count`: generation leaves one, which was never fed back. */
-static lc_status list_real(timeline *line, const timeline *padded_like, lc_error *error) {
+static lc_status list_real(timeline *line, timeline padded_like, lc_error *error) {
     const int64_t end = lc_max(line->length, line->token_start + line->sequence->token_count);
     line->real = lc_allocate(end + 1, sizeof *line->real);
     if (!line->real)
         return lc_out_of_memory(error);
     int64_t listed = 0;
     for (int64_t position = 0; position < end; position++) {
-        if (!is_real(padded_like, position))
+        if (!is_real(&padded_like, position))
             continue;
         line->real[listed++] = position;
         line->count += position < line->length;
@@ -377,8 +377,8 @@ static lc_status align(aligner *self, lc_error *error) {
     const bool port_tells = port->length > 0;
     golden->length = golden->length ? golden->length : port->length;
     port->length = port->length ? port->length : golden->length;
-    LC_TRY(list_real(golden, golden, error));
-    LC_TRY(list_real(port, port_tells ? port_padding(self) : golden, error));
+    LC_TRY(list_real(golden, *golden, error));
+    LC_TRY(list_real(port, *(port_tells ? port_padding(self) : golden), error));
     if (!(result->places = lc_allocate(golden->length, sizeof *result->places)))
         return lc_out_of_memory(error);
     describe_places(self);

@@ -77,7 +77,8 @@ static void match_names(lc_pairing *self, int64_t *sorted) {
         const lc_tensor *port = self->sides[LC_PORT].items[index];
         const int order = strcmp(pair->golden->name, port->name);
         if (order == 0) {
-            *pair = (lc_pair){pair->golden, port, index, LC_BY_NAME, .expected = {pair->golden}};
+            *pair = (lc_pair){pair->golden, port, index, LC_BY_NAME,
+                              .expected = {.first = pair->golden}};
             self->is_taken[index] = true;
         }
         g += order <= 0;

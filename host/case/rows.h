@@ -34,9 +34,9 @@ typedef struct lc_planner {
     lc_row_plan *plans;
 } lc_planner;
 
-/* *plan stays the planner's. It is NULL where the counts do not fit that order. */
+/* *found stays the planner's. It is NULL where the counts do not fit that order. */
 lc_status lc_plan_rows(lc_planner *planner, int64_t golden_rows, int64_t port_rows,
-                       lc_row_order order, const lc_row_plan **plan, lc_error *error);
+                       lc_row_order order, const lc_row_plan **found, lc_error *error);
 void lc_free_plans(lc_planner *planner);
 
 /* Whether that many rows can be one for each token of the side's record. */

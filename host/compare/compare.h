@@ -7,7 +7,7 @@
 /* As lc_compare(), which passes NULL for `measurer`. `sides` starts zeroed and is left open. Close
  * it whatever this returns. */
 lc_status lc_compare_with(lc_context *context, const lc_logits *golden, const lc_logits *port,
-                          const lc_compare_options *options, const lc_measurer *measurer,
+                          const lc_compare_options *given, const lc_measurer *measurer,
                           lc_sides *sides, lc_comparison **result, lc_error *error);
 
 /* For sides that are split, and options that are settled. A noise floor sets the gates. */
