@@ -42,7 +42,8 @@ static timeline lay_out(const lc_sequence *sequence, int64_t first_row, int64_t 
 
 static bool is_real(const timeline *line, int64_t position) {
     const int64_t at = position - line->token_start;
-    return at < 0 || at >= line->sequence->mask_count || line->sequence->attention_mask[at] != 0;
+    const int64_t *mask = line->sequence->attention_mask;
+    return !mask || at < 0 || at >= line->sequence->mask_count || mask[at] != 0;
 }
 
 static int64_t count_real(const timeline *line) {
