@@ -94,9 +94,7 @@ run() {
     # timeout leaves our process group, to end its command's children too. It runs in the background
     # so that the trap can pass an interrupt on to it.
     timeout --kill-after 5 "$limit" "$@" >>"$output" 2>>"$log" &
-    running=$!
-    wait "$running" || status=$?
-    running=
+    wait $! || status=$?
 
     local seconds=$((SECONDS - start))
     if ((status == 0)); then
@@ -259,7 +257,11 @@ offer_pips_cublas() {
 }
 
 stop() {
-    [[ -z ${running:-} ]] || kill "$running" 2>/dev/null || true
+    # The whole group gets it, as a timeout that has only just started its command does not pass it on.
+    local job
+    for job in $(jobs -p); do
+        kill -- "-$job" 2>/dev/null || kill "$job" 2>/dev/null || true
+    done
     say "gpu-check: stopped by a signal"
     exit "$1"
 }
