@@ -260,15 +260,6 @@ int64_t lc_yaml_integer(lc_yaml *yaml, const lc_yaml_entry *entry, int64_t min) 
     return 0;
 }
 
-bool lc_yaml_switch(lc_yaml *yaml, const lc_yaml_entry *entry) {
-    const char *text = lc_yaml_text(yaml, entry);
-    const bool is_on = strcasecmp(text, "true") == 0;
-    if (!is_on && strcasecmp(text, "false") != 0)
-        lc_yaml_refuse(yaml, entry->value, "'%s' must be true or false, not '%s'", entry->key,
-                       text);
-    return is_on;
-}
-
 void lc_yaml_out_of_memory(lc_yaml *yaml) {
     (void)lc_out_of_memory(&yaml->refusal);
 }

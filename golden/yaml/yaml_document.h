@@ -38,7 +38,6 @@ bool lc_yaml_item(lc_yaml *yaml, const lc_yaml_entry *list, size_t index, lc_yam
 const char *lc_yaml_text(lc_yaml *yaml, const lc_yaml_entry *entry);
 double lc_yaml_number(lc_yaml *yaml, const lc_yaml_entry *entry);
 int64_t lc_yaml_integer(lc_yaml *yaml, const lc_yaml_entry *entry, int64_t min);
-bool lc_yaml_switch(lc_yaml *yaml, const lc_yaml_entry *entry);
 
 /* A copy of `text`, for free(). A failure sticks like any other. */
 char *lc_yaml_keep(lc_yaml *yaml, const char *text);

@@ -41,23 +41,22 @@ lc_expected lc_with_residual(const lc_activations *golden, int64_t index, int wa
     return (lc_expected){.first = alike_at(golden, index, way - DIFFERENCE_WAYS)};
 }
 
-lc_status lc_pair_distance(const lc_pair *pair, lc_expected expected, float *distance,
-                           lc_error *error) {
-    lc_view views[LC_ROLE_COUNT];
-    lc_sample samples[LC_ROLE_COUNT];
-    lc_view_golden(&views[LC_GOLDEN], NULL, expected, &pair->arrangement);
-    lc_view_port(&views[LC_PORT], pair->port, &pair->arrangement);
-    for (int role = 0; role < LC_ROLE_COUNT; role++)
-        LC_TRY(lc_take_sample(&views[role], pair->arrangement.plan, &samples[role], error));
-    *distance = lc_sample_distance(&samples[LC_GOLDEN], &samples[LC_PORT], false);
-    return LC_OK;
-}
-
 static lc_status sample_golden(const lc_pair *pair, lc_expected expected, lc_sample *sample,
                                lc_error *error) {
     lc_view view;
     lc_view_golden(&view, NULL, expected, &pair->arrangement);
     return lc_take_sample(&view, pair->arrangement.plan, sample, error);
+}
+
+lc_status lc_pair_distance(const lc_pair *pair, lc_expected expected, float *distance,
+                           lc_error *error) {
+    lc_view view;
+    lc_sample golden, port;
+    LC_TRY(sample_golden(pair, expected, &golden, error));
+    lc_view_port(&view, pair->port, &pair->arrangement);
+    LC_TRY(lc_take_sample(&view, pair->arrangement.plan, &port, error));
+    *distance = lc_sample_distance(&golden, &port, false);
+    return LC_OK;
 }
 
 /* Whether `output` less the pair's branch is one or two of the tensors before it: the stream, and
@@ -67,16 +66,15 @@ static lc_status is_layer_output(const lc_pairing *pairing, const lc_pair *pair,
     lc_sample rest, sum;
     LC_TRY(sample_golden(pair, (lc_expected){output, pair->golden, -1}, &rest, error));
     *is_output = false;
-    for (int i = 0; i < EARLIER_WAYS * EARLIER_WAYS * 4 && !*is_output; i++) {
-        const int near = i % (2 * EARLIER_WAYS), far = 1 + i / (2 * EARLIER_WAYS);
-        const lc_activations *golden = &pairing->sides[LC_GOLDEN];
-        const lc_expected stream = {alike_at(golden, pair - pairing->pairs, -far),
-                                    near ? alike_at(golden, pair - pairing->pairs, -near) : NULL,
-                                    1};
-        if (!stream.first || near >= far)
-            continue;
-        LC_TRY(sample_golden(pair, stream, &sum, error));
-        *is_output = lc_sample_distance(&rest, &sum, false) < LC_CLOSE_DISTANCE;
+    const lc_activations *golden = &pairing->sides[LC_GOLDEN];
+    const int64_t index = pair - pairing->pairs;
+    for (int far = 1; far <= 2 * EARLIER_WAYS && !*is_output; far++) {
+        const lc_tensor *stream = alike_at(golden, index, -far);
+        for (int near = 0; stream && near < far && !*is_output; near++) {
+            const lc_tensor *branch = near ? alike_at(golden, index, -near) : NULL;
+            LC_TRY(sample_golden(pair, (lc_expected){stream, branch, 1}, &sum, error));
+            *is_output = lc_sample_distance(&rest, &sum, false) < LC_CLOSE_DISTANCE;
+        }
     }
     return LC_OK;
 }

@@ -79,7 +79,7 @@ static bool plan_by_token(const lc_alignment *alignment, lc_row_plan *plan) {
     const int64_t positions = lc_min(golden.count, alignment->lengths[LC_GOLDEN] - golden.first);
     if (!allocate_rows(plan, positions * heads))
         return false;
-    plan->first_position = heads == 1 ? golden.first : -1;
+    plan->has_token_rows = heads == 1;
     for (int64_t i = 0; i < plan->count; i++) {
         const lc_place *place = &alignment->places[golden.first + i / heads];
         const int64_t indices[] = {i / heads, place->port_position - port.first};
@@ -160,8 +160,7 @@ lc_status lc_plan_rows(lc_planner *planner, int64_t golden_rows, int64_t port_ro
         if ((*found)->stored_rows[LC_GOLDEN] == golden_rows &&
             (*found)->stored_rows[LC_PORT] == port_rows && (*found)->order == order)
             return LC_OK;
-    lc_row_plan made = {
-        {golden_rows, port_rows}, order, .first_position = -1, .next = planner->plans};
+    lc_row_plan made = {{golden_rows, port_rows}, order, .next = planner->plans};
     const bool has_memory =
         (order == LC_OWN_ROWS ? plan_own_rows : plan_by_token)(planner->alignment, &made);
     if (has_memory && !made.kinds)

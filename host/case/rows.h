@@ -24,7 +24,7 @@ typedef struct lc_row_plan {
         *rows[LC_ROLE_COUNT]; /* the stored ones; -1 on both sides where they are not compared */
     int64_t *shared, shared_count; /* which of them are compared */
     lc_row_kind *kinds;
-    int64_t first_position; /* with one row for each token: the golden's of row 0; else -1 */
+    bool has_token_rows; /* exactly one for each token */
     struct lc_row_plan *next;
 } lc_row_plan;
 

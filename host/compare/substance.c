@@ -56,6 +56,7 @@ static lc_status sample_kl(const lc_rows *golden, const lc_case *result, double 
                                        logits, error);
         if (status != LC_OK)
             break;
+        /* The scan's float32 sum is too coarse for the tiny KL of a flat row. */
         double top = -INFINITY, sum = 0;
         for (int64_t column = 0; column < result->vocab; column++)
             top = fmax(top, logits[column]);

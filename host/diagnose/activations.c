@@ -74,7 +74,7 @@ static lc_status measure_pair(activations *self, lc_walk *walk, int64_t index,
 static lc_later_step describe_step(const lc_pair *pair, const lc_row_errors *errors) {
     const lc_row_plan *plan = pair->arrangement.plan;
     return (lc_later_step){pair->golden->name, lc_step_of(errors), pair->by != LC_BY_POSITION,
-                           plan->first_position >= 0, .row_count = plan->shared_count};
+                           plan->has_token_rows, .row_count = plan->shared_count};
 }
 
 /* Measures the pairs from `first` on, under the floors that they would have if all were well. */
