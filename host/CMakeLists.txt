@@ -5,6 +5,7 @@ add_library(lc_host STATIC
     case/align.c
     case/dump_pixels.c
     case/dump_prompt.c
+    case/experts.c
     case/likeness.c
     case/matching.c
     case/media.c

@@ -83,3 +83,15 @@ def _vision_ids_in(config: object) -> str | None:
 def vision_token_ids(model: nn.Module) -> str | None:
     """Start, end, image and video ids. The image id stands in for any that the model lacks."""
     return _vision_ids_in(getattr(model, "config", None))
+
+
+def expert_count(model: nn.Module) -> int | None:
+    """How many experts a layer chooses among; None for a dense model."""
+    names = ("num_experts", "num_local_experts", "n_routed_experts")
+    for module in model.modules():
+        stack = getattr(module, "experts", None)
+        counts = [getattr(module, name, None) for name in names]
+        counts.append(len(stack) if isinstance(stack, (nn.ModuleList, nn.ModuleDict)) else None)
+        if count := next((n for n in counts if isinstance(n, int) and n > 1), None):
+            return count
+    return None
