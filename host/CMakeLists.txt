@@ -51,7 +51,9 @@ add_library(lc_host STATIC
     diagnose/logit_causes.c
     diagnose/logit_rows.c
     diagnose/logits.c
+    diagnose/near_ties.c
     diagnose/norm_epsilon.c
+    diagnose/onset.c
     diagnose/pair_notes.c
     diagnose/pixels/gap.c
     diagnose/pixels/judge.c

@@ -67,7 +67,7 @@ static bool is_all_zero(lc_activation *self) {
 
 static bool explains(const lc_activation *self, double left, double before, double golden_squares) {
     const double noise =
-        2 * self->walk->carried.typical + 2 * lc_unit_noise(lc_last_step(self)->precision);
+        2 * self->walk->tower.carried.typical + 2 * lc_unit_noise(lc_last_step(self)->precision);
     return left < UNEXPLAINED_SHARE * UNEXPLAINED_SHARE * before &&
            left <= noise * noise * golden_squares;
 }
@@ -191,7 +191,7 @@ static void list_candidates(const lc_activation *self) {
     size_t kind = 0;
     while (!strcasestr(dot ? dot : name, kinds[kind].name_part))
         kind++;
-    lc_suggest_precision(self->walk, lc_last_step(self));
+    lc_suggest_noise(self->walk, lc_last_step(self));
     const char *const *narrowed =
         strcmp(kinds[kind].name_part, "att") == 0 ? attention_candidates(self) : NULL;
     for (const char *const *each = narrowed ? narrowed : kinds[kind].candidates; *each; each++)

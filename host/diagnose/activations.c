@@ -4,6 +4,7 @@
 #include "host/diagnose/excuses.h"
 #include "host/diagnose/floors.h"
 #include "host/diagnose/logit_rows.h"
+#include "host/diagnose/onset.h"
 #include "host/diagnose/pair_notes.h"
 #include "host/diagnose/row_patterns.h"
 
@@ -37,7 +38,8 @@ static lc_row_errors view_pair(const lc_pair *pair, lc_view *views) {
     lc_view_golden(&views[LC_GOLDEN], pair->golden->name, pair->expected, &pair->arrangement);
     lc_view_port(&views[LC_PORT], pair->port, &pair->arrangement);
     return (lc_row_errors){{&views[LC_GOLDEN].tensor, &views[LC_PORT].tensor},
-                           .kinds = pair->arrangement.plan->kinds};
+                           .kinds = pair->arrangement.plan->kinds,
+                           .has_own_rows = pair->arrangement.plan->order == LC_OWN_ROWS};
 }
 
 /* The caller frees the rows, whatever this returns. */
@@ -132,6 +134,14 @@ static lc_status find_excuse(activations *self, int64_t index, const lc_row_erro
     return LC_OK;
 }
 
+static const lc_row_errors *last_with_rows_like(const activations *self,
+                                                const lc_row_errors *step) {
+    for (const lc_row_errors *before = step; before-- > self->steps;)
+        if (before->count == step->count && before->rows)
+            return before;
+    return NULL;
+}
+
 static lc_status judge_step(lc_walk *walk, activations *self, lc_error *error) {
     lc_activation activation = {walk, self->steps, self->step_count, {0}};
     const lc_row_errors *step = lc_last_step(&activation);
@@ -144,7 +154,8 @@ static lc_status judge_step(lc_walk *walk, activations *self, lc_error *error) {
         lc_blame_stage(walk->result, name,
                        "the error is within the noise of %s, but all on one side",
                        lc_dtype_name(step->precision));
-    } else {
+    } else if (!self->last_passed->arrangement.plan->has_token_rows ||
+               !lc_blame_onset(walk, step, last_with_rows_like(self, step))) {
         lc_carry_error(walk, step);
     }
     return lc_report_failure(&activation.failure, error);
@@ -244,7 +255,8 @@ static lc_status walk_steps(activations *self, lc_error *error) {
     if (passed)
         lc_add_message(&result->matched,
                        "activations: %s%zu are within their floors, up to an error of %.2g",
-                       result->stage ? "the first " : "", passed, walk->carried.typical);
+                       result->stage ? "the first " : "", passed,
+                       fmax(walk->tower.carried.typical, walk->other_tower.carried.typical));
     /* Later steps are still measured, to show how the error spreads. */
     if (!self->has_looked_ahead)
         LC_TRY(look_ahead(self, next, error));
@@ -275,7 +287,6 @@ static lc_status diagnose(activations *self, lc_error *error) {
 
 lc_status lc_diagnose_activations(lc_walk *walk, lc_error *error) {
     activations self = {.walk = walk};
-    walk->input_noise = walk->carried;
     const lc_status status = diagnose(&self, error);
     for (size_t i = 0; i < self.step_count; i++)
         free(self.steps[i].rows);

@@ -1,5 +1,7 @@
 #include "host/diagnose/floors.h"
 
+#include "host/diagnose/near_ties.h"
+
 #include <stdlib.h>
 
 /* docs/diagnose.md gives the runs that these were set by. */
@@ -11,8 +13,20 @@
 #define OVER_MEASURED_FLOOR 1.5
 #define WORST_OVER_MEASURED 5.0
 
-/* A jump is this many times all earlier errors, plus a unit. */
+/* Rounding errors add up as a random walk does, by about a unit in each of a layer's steps. */
+#define STEPS_IN_A_LAYER 5
+#define MOST_LAYERS 128
+#define UNSURE_STEPS 3
+
+/* How far over that a single row's noise may be. A vision tower turns a few patches into registers,
+ * and rounding decides which. */
+#define WORST_TOKEN_NOISE 8.0
+#define WORST_PATCH_NOISE 32.0
+
+/* A jump is this many times all earlier errors, plus a unit. Where no step has one, the largest
+ * leap serves, if it is over what healthy models show. */
 #define JUMP 2.5
+#define LEAST_LEAP 1.6
 #define LEAST_SHARE_OF_A_JUMP 0.05
 
 /* Among this many rows, a few are far noisier than the rest, and other ones in each run. */
@@ -43,11 +57,11 @@ static void set_built_in_floor(const lc_walk *walk, lc_row_errors *errors) {
     const double unseen =
         is_embedding ? 0 : UNSEEN_NOISE_UNITS / (errors->is_logits ? sqrt(seen) : seen * seen);
     const double units = OWN_NOISE_UNITS + unseen + offset_gain(errors);
-    errors->floor.typical =
-        fmin(GROWTH_IN_A_STEP * walk->carried.typical + units * lc_unit_noise(errors->precision),
-             LARGEST_NOISE);
+    errors->floor.typical = fmin(GROWTH_IN_A_STEP * walk->tower.noise.typical +
+                                     units * lc_unit_noise(errors->precision),
+                                 LARGEST_NOISE);
     errors->floor.worst =
-        fmax(WORST_OVER_TYPICAL * errors->floor.typical, WORST_GROWTH * walk->carried.worst);
+        fmax(WORST_OVER_TYPICAL * errors->floor.typical, WORST_GROWTH * walk->tower.noise.worst);
 }
 
 static lc_status set_measured_floor(const lc_walk *walk, lc_row_errors noise, lc_row_errors *errors,
@@ -68,13 +82,42 @@ static lc_status set_measured_floor(const lc_walk *walk, lc_row_errors noise, lc
     return status;
 }
 
+static void raise_level(lc_error_level *level, lc_error_level other) {
+    level->typical = fmax(level->typical, other.typical);
+    level->worst = fmax(level->worst, other.worst);
+}
+
+/* A tower inherits the error of the step before it, which is what it was given. */
+static void enter_tower(lc_walk *walk, bool has_own_rows) {
+    lc_tower *tower = &walk->tower;
+    if (tower->has_own_rows == has_own_rows && walk->measured_steps)
+        return;
+    if (tower->has_own_rows != has_own_rows) {
+        const lc_tower left = *tower;
+        *tower = walk->other_tower;
+        walk->other_tower = left;
+    }
+    lc_error_level given = walk->last;
+    raise_level(&given, walk->input_noise);
+    tower->has_own_rows = has_own_rows;
+    tower->entry = fmax(tower->entry, given.typical);
+    raise_level(&tower->carried, given);
+    raise_level(&tower->noise, given);
+}
+
 lc_status lc_measure_step(lc_walk *walk, lc_row_errors *errors, const lc_row_errors *noise,
                           lc_error *error) {
     LC_TRY(lc_measure_row_errors(walk, errors, error));
+    enter_tower(walk, errors->has_own_rows);
     set_built_in_floor(walk, errors);
     walk->measured_steps++;
     walk->unmeasured_floors += walk->floor && !noise;
-    return noise ? set_measured_floor(walk, *noise, errors, error) : LC_OK;
+    if (!noise)
+        return LC_OK;
+    LC_TRY(set_measured_floor(walk, *noise, errors, error));
+    if (lc_may_be_near_ties(walk, errors))
+        errors->floor.worst = errors->level.worst;
+    return LC_OK;
 }
 
 lc_step lc_step_of(const lc_row_errors *errors) {
@@ -96,8 +139,12 @@ void lc_add_step(lc_walk *walk, const char *name, lc_step step) {
         steps[result->step_count++] = step;
 }
 
-void lc_suggest_precision(const lc_walk *walk, const lc_row_errors *errors) {
+void lc_suggest_noise(const lc_walk *walk, const lc_row_errors *errors) {
     static const lc_dtype types[] = {LC_DTYPE_F16, LC_DTYPE_BF16};
+    if (lc_may_be_near_ties(walk, errors))
+        lc_add_message(&walk->result->candidates,
+                       "no fault: a few rows chose other experts at a near tie, which "
+                       "--noise-floor allows for");
     if (errors->precision != LC_DTYPE_F32 || lc_stated_precision(walk) || walk->floor)
         return;
     for (size_t i = 0; i < LC_COUNT_OF(types); i++) {
@@ -117,9 +164,21 @@ void lc_suggest_precision(const lc_walk *walk, const lc_row_errors *errors) {
     }
 }
 
+static double leap_of(const lc_walk *walk, const lc_row_errors *errors) {
+    return errors->level.typical /
+           (walk->tower.carried.typical + fmax(walk->unit, lc_unit_noise(errors->precision)));
+}
+
+bool lc_has_leapt(const lc_walk *walk, const lc_row_errors *errors) {
+    return !(leap_of(walk, errors) <= LEAST_LEAP);
+}
+
 void lc_blame_the_jump(const lc_walk *walk, const lc_row_errors *errors) {
     lc_diagnosis *result = walk->result;
-    if (!walk->jump.name || walk->floor || result->cause_count ||
+    /* A small leap is blamed only for an error that has crept up since. */
+    const bool is_clear = walk->jump.ratio > JUMP || (!lc_has_leapt(walk, errors) &&
+                                                      errors->level.worst <= errors->floor.worst);
+    if (!walk->jump.name || !is_clear || walk->floor || result->cause_count ||
         !(walk->jump.to > LEAST_SHARE_OF_A_JUMP * errors->level.typical))
         return;
     char *later = result->stage;
@@ -132,14 +191,34 @@ void lc_blame_the_jump(const lc_walk *walk, const lc_row_errors *errors) {
     free(later);
 }
 
+/* A dump may hold only some steps, so the layer's number counts too where the name has one. */
+static double depth_of(const lc_tower *tower, const char *name) {
+    const double layer = (double)strtol(name + strcspn(name, "0123456789"), NULL, 10);
+    return fmax(tower->step_count, STEPS_IN_A_LAYER * (fmin(layer, MOST_LAYERS) + 1));
+}
+
 void lc_carry_error(lc_walk *walk, const lc_row_errors *errors) {
+    lc_tower *tower = &walk->tower;
+    const char *name = errors->tensors[LC_GOLDEN]->name;
+    const double leap = leap_of(walk, errors);
     /* The first steps may lie behind layers that were not dumped. */
-    if (!walk->jump.name && walk->measured_steps > 3 &&
-        errors->level.typical > JUMP * (walk->carried.typical + lc_unit_noise(errors->precision))) {
-        walk->jump.name = errors->tensors[LC_GOLDEN]->name;
-        walk->jump.from = walk->carried.typical;
+    if (walk->measured_steps <= UNSURE_STEPS) {
+        tower->entry =
+            fmax(tower->entry, fmin(errors->level.typical,
+                                    UNSEEN_NOISE_UNITS * lc_unit_noise(errors->precision)));
+    } else if (walk->jump.ratio <= JUMP && leap > fmax(walk->jump.ratio, LEAST_LEAP)) {
+        walk->jump.name = name;
+        walk->jump.from = tower->carried.typical;
         walk->jump.to = errors->level.typical;
+        walk->jump.ratio = leap;
     }
-    walk->carried.typical = fmax(walk->carried.typical, errors->level.typical);
-    walk->carried.worst = fmax(walk->carried.worst, errors->level.worst);
+    tower->step_count++;
+    walk->unit = fmax(walk->unit, lc_unit_noise(errors->precision));
+    const double most = hypot(tower->entry, sqrt(depth_of(tower, name)) * walk->unit);
+    const double most_worst = most * (tower->has_own_rows ? WORST_PATCH_NOISE : WORST_TOKEN_NOISE);
+    walk->last =
+        (lc_error_level){fmin(errors->level.typical, most), fmin(errors->level.worst, most_worst)};
+    walk->has_passed_experts |= !tower->has_own_rows && lc_may_hold_a_router(name);
+    raise_level(&tower->noise, walk->last);
+    raise_level(&tower->carried, errors->level);
 }

@@ -18,15 +18,19 @@ static inline bool lc_is_within_floor(const lc_row_errors *errors) {
            errors->level.worst <= errors->floor.worst;
 }
 
-/* Engines save float32 whatever they compute in. Adds that as a candidate where the error has the
- * size of a 16-bit type's noise. */
-void lc_suggest_precision(const lc_walk *walk, const lc_row_errors *errors);
+/* Adds the candidates that are no fault: near ties among experts, and a 16-bit type behind the
+ * float32 that engines save whatever they compute in. */
+void lc_suggest_noise(const lc_walk *walk, const lc_row_errors *errors);
 
 /* For a step that has been blamed without a cause. If an earlier one leapt, and is large enough to
  * have grown into this one, the blame goes there. */
 void lc_blame_the_jump(const lc_walk *walk, const lc_row_errors *errors);
 
-/* Lets later floors allow for this step's error. */
+/* Whether the step's error is well over all that came before it in its tower. */
+bool lc_has_leapt(const lc_walk *walk, const lc_row_errors *errors);
+
+/* Lets later floors allow for this step's error, but only for as much as rounding can cause at its
+ * depth. So an error that creeps up does not take the floors with it. */
 void lc_carry_error(lc_walk *walk, const lc_row_errors *errors);
 
 #endif

@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static void list_candidates(const lc_walk *walk) {
+static void list_candidates(const lc_walk *walk, bool has_leapt) {
     static const char *const by_pattern[][2] = {
         {"starts-at-decode", "the KV cache, or a rope delta that is lost in decoding"},
         {"starts-at-row", "a sliding window, or a chunk of the prefill, that ends at that row"},
@@ -24,6 +24,13 @@ static void list_candidates(const lc_walk *walk) {
     if (result->stage && strcmp(result->stage, "logits") != 0) {
         lc_add_message(&result->candidates,
                        "a small fault in that module, which later ones repeat or amplify");
+        result->next_dump = "the same in float32, or pass --noise-floor";
+        return;
+    }
+    if (saw_layers && !has_leapt) {
+        lc_add_message(&result->candidates,
+                       "a small fault in many layers, or noise that the gate does not allow for: "
+                       "the head's input is already as far off");
         result->next_dump = "the same in float32, or pass --noise-floor";
         return;
     }
@@ -95,10 +102,10 @@ static lc_status judge_logits(lc_walk *walk, const lc_logit_rows *rows, lc_error
     if (has_floor && !walk->alignment->lacks_rows)
         lc_blame_the_jump(walk, &rows->errors);
     if (has_floor && !fails_gates)
-        lc_suggest_precision(walk, &rows->errors);
+        lc_suggest_noise(walk, &rows->errors);
     if (walk->alignment->lacks_rows)
         lc_add_message(&result->candidates, "a dump that keeps only some rows, such as the last");
-    list_candidates(walk);
+    list_candidates(walk, !has_floor || lc_has_leapt(walk, &rows->errors));
     return LC_OK;
 }
 

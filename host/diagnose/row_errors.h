@@ -23,6 +23,7 @@ typedef struct lc_row_errors {
     const lc_tensor *tensors[LC_ROLE_COUNT];
     const lc_row_kind *kinds; /* for each of the golden's rows */
     bool is_logits;           /* rows may differ by a constant, and in their padded width */
+    bool has_own_rows;        /* such as patches, and not the tokens' */
     int64_t count, columns;
     lc_row_error *rows; /* for free() */
 

@@ -36,7 +36,7 @@ static bool is_sum_of(lc_activation *self, int role, const term terms[3]) {
             misses[count++] = sqrt(miss / size);
         free(rest);
     }
-    const double noise = 2 * self->walk->carried.typical + 2 * lc_unit_noise(step->precision);
+    const double noise = 2 * self->walk->tower.carried.typical + 2 * lc_unit_noise(step->precision);
     return count && lc_upper_median(misses, count) < fmin(noise, 0.25 * step->level.typical);
 }
 

@@ -13,6 +13,16 @@ typedef struct lc_error_level {
     double typical, worst;
 } lc_error_level;
 
+/* The steps that have a row for each token, or the others. A vision tower is far noisier in single
+ * rows than what it hands on, so neither may set the other's floors. */
+typedef struct lc_tower {
+    bool has_own_rows;
+    int step_count;
+    double entry;           /* the typical error that came into it */
+    lc_error_level carried; /* the largest errors that it has tolerated */
+    lc_error_level noise;   /* as much of those as rounding can cause at that depth */
+} lc_tower;
+
 typedef struct lc_walk {
     lc_context *context;
     const lc_diagnose_options *options; /* with settled ones for `compare` */
@@ -28,13 +38,15 @@ typedef struct lc_walk {
     const lc_prompt *port_grids;
     lc_model model; /* with the case's vision ids */
 
-    /* The largest errors tolerated so far. They widen the floors of all later stages. */
-    lc_error_level carried;
-    lc_error_level input_noise; /* the part of it that came before the model */
+    lc_error_level input_noise; /* what was tolerated before the model */
+    lc_tower tower, other_tower;
+    lc_error_level last; /* the noise of the latest step that passed */
+    double unit;         /* of the coarsest precision among those steps */
     struct {
-        const char *name; /* the first step within its floor whose error leapt; or NULL */
-        double from, to;
+        const char *name; /* the step within its floor whose error leapt; or NULL */
+        double from, to, ratio;
     } jump;
+    bool has_passed_experts; /* or a step that may hold some */
     int compared_stages, measured_steps, unmeasured_floors;
     lc_diagnosis *result;
 } lc_walk;

@@ -183,8 +183,8 @@ static void report_match(const stage *self) {
         lc_add_message(matched, "%s is within %.2g of 255 levels of %s, which %s explains", name,
                        judge->worst, judge->golden_name,
                        judge->exceeds_rounding ? "another resize backend" : "rounding");
-    walk->carried.typical = fmax(walk->carried.typical, TYPICAL_GAIN * judge->relative);
-    walk->carried.worst = fmax(walk->carried.worst, WORST_GAIN * judge->relative);
+    walk->input_noise.typical = fmax(walk->input_noise.typical, TYPICAL_GAIN * judge->relative);
+    walk->input_noise.worst = fmax(walk->input_noise.worst, WORST_GAIN * judge->relative);
 }
 
 static lc_status run(stage *self, const lc_tensor *golden, const lc_tensor *port, lc_error *error) {
