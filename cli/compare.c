@@ -30,7 +30,7 @@ static lc_status run(cli_invocation *call, cli_compare_request *request, lc_comp
                                  lc_compare_with(call->context, &golden, &port, &request->options,
                                                  NULL, &request->sides, result, call->error)));
     call->passed = lc_comparison_passed(*result);
-    call->has_warned = (*result)->warnings.count > 0;
+    lc_add_messages(&call->warnings, "", &(*result)->warnings);
     LC_TRY(cli_write_compared(call, request, (lc_page_content){.comparison = *result}));
     LC_TRY(cli_report(call, &lc_comparison_renderers, *result));
     if (!lc_comparison_is_inconclusive(*result))

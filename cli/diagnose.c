@@ -25,7 +25,7 @@ static lc_status run(cli_invocation *call, cli_compare_request *request, lc_diag
     LC_TRY(cli_explain_lone_file(call, lc_diagnose_with(call->context, &golden, &port, &options,
                                                         &request->sides, result, call->error)));
     call->passed = lc_diagnosis_passed(*result);
-    call->has_warned = (*result)->warnings.count > 0;
+    lc_add_messages(&call->warnings, "", &(*result)->warnings);
     LC_TRY(cli_write_compared(call, request, (lc_page_content){.diagnosis = *result}));
     return cli_report(call, &lc_diagnosis_renderers, *result);
 }

@@ -15,8 +15,9 @@ typedef struct cli_invocation {
     lc_options options;
     lc_context *context;
     cli_progress progress;
-    bool passed; /* false until a command says otherwise */
-    bool has_warned, is_strict;
+    bool passed;          /* false until a command says otherwise */
+    lc_messages warnings; /* a copy of the report's, for --strict */
+    bool is_strict;
     bool only_parses, is_local_only;
     /* cli_start() ended the command although its flags were good: it only parses, or has a remote
      * path. */
@@ -29,7 +30,7 @@ enum {
     CLI_THREADS = 1,
     CLI_DEVICE = 2,
     CLI_RAW = 4,   /* --dtype and --shape */
-    CLI_STRICT = 8 /* the command sets has_warned */
+    CLI_STRICT = 8 /* the command fills `warnings` */
 };
 
 /* Parses the arguments with the command's own flags in the first of usage's tables. */

@@ -3,6 +3,7 @@
 #include "cli/delegate.h"
 #include "core/memory.h"
 #include "core/text.h"
+#include "host/strict.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -99,15 +100,16 @@ static int run_native(const command *chosen, char **argv, bool is_local_only) {
 
     lc_error error = {0};
     cli_invocation call = {.argv = argv, .is_local_only = is_local_only, .error = &error};
-    const lc_status status = chosen->run(&call);
+    lc_status status = chosen->run(&call);
+    if (status == LC_OK && call.is_strict)
+        status =
+            cli_name_flag(&call, "strict", lc_check_strict(call.passed, &call.warnings, &error));
     int exit_code = call.passed ? EXIT_PASSED : EXIT_PORT_IS_WRONG;
     cli_clear_progress(&call.progress);
     if (call.has_stopped)
         exit_code = hand_over(argv, &call.arguments.paths);
     else if (status != LC_OK)
         exit_code = report_error(error.message);
-    else if (call.passed && call.has_warned && call.is_strict)
-        exit_code = report_error("--strict: the check passed, but with a warning");
     cli_finish(&call);
     is_working = false;
     return exit_code;

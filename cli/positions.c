@@ -155,7 +155,8 @@ static lc_status run(cli_invocation *call, positions_command *self) {
     if (self->report.output_path)
         LC_TRY(lc_arrays_save(self->arrays, self->report.output_path, error));
     call->passed = !self->golden_path || lc_input_check_passed(&self->check);
-    call->has_warned = self->check.warnings.count > 0;
+    lc_add_messages(&call->warnings, "", &self->arrays->warnings);
+    lc_add_messages(&call->warnings, "", &self->check.warnings);
     return cli_report(call, &lc_preprocess_renderers, &self->report);
 }
 

@@ -123,7 +123,9 @@ static lc_status run(cli_invocation *call, preprocess_command *self) {
     LC_TRY(lc_open(&call->context, &call->options, call->error));
     LC_TRY(previews_dump(call, self) ? preview_dump(call, self) : preprocess(call, self));
     call->passed = !self->golden_path || lc_input_check_passed(&self->check);
-    call->has_warned = self->check.warnings.count > 0;
+    if (self->arrays)
+        lc_add_messages(&call->warnings, "", &self->arrays->warnings);
+    lc_add_messages(&call->warnings, "", &self->check.warnings);
     return cli_report(call, &lc_preprocess_renderers, &self->report);
 }
 

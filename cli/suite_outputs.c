@@ -167,6 +167,9 @@ lc_status cli_finish_suite(cli_invocation *call, const cli_suite_outputs *output
     if (first.status != LC_OK)
         return lc_fail(error, first.status, "%s", first.message);
     call->passed = cJSON_IsTrue(lc_member(report, "passed"));
-    call->has_warned = cJSON_GetArraySize(lc_member(report, "warnings")) > 0;
+    const cJSON *warnings = lc_member_list(report, "warnings"), *warning;
+    cJSON_ArrayForEach(warning, warnings) {
+        lc_add_message(&call->warnings, "%s", lc_node_text(warning));
+    }
     return lc_check_conclusive(report, error);
 }

@@ -43,7 +43,7 @@ static lc_status run(cli_invocation *call, lc_tensor_comparison **result) {
     LC_TRY(lc_open(&call->context, &call->options, call->error));
     LC_TRY(lc_compare_tensors(call->context, &reference, &port, &options, result, call->error));
     call->passed = lc_tensor_comparison_passed(*result);
-    call->has_warned = (*result)->warnings.count > 0;
+    lc_add_messages(&call->warnings, "", &(*result)->warnings);
     return cli_report(call, &lc_tensors_renderers, *result);
 }
 

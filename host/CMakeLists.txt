@@ -17,6 +17,7 @@ add_library(lc_host STATIC
     case/rows.c
     case/side.c
     case/split.c
+    case/suspicions.c
     case/view.c
     case/vision.c
     compare/case_rows.c

@@ -1,9 +1,8 @@
 #include "host/compare/cautions.h"
 
-#include "golden/names.h"
+#include "host/case/suspicions.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 static void caution_on_precision(lc_comparison *result, int role) {
     uint32_t bits = 0;
@@ -18,29 +17,12 @@ static void caution_on_precision(lc_comparison *result, int role) {
                                          : "");
 }
 
-static const char *selected_name(const lc_dump *dump) {
-    return dump->selected ? dump->selected : lc_name_text(LC_NAME_LOGITS);
-}
-
-static bool are_one_tensor(const lc_side *side, const lc_side *other) {
-    struct stat first;
-    struct stat second;
-    return side->is_file && other->is_file && stat(side->dump->path, &first) == 0 &&
-           stat(other->dump->path, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino &&
-           strcmp(selected_name(side->dump), selected_name(other->dump)) == 0;
-}
-
-static bool are_one_array(const lc_rows *rows, const lc_rows *other) {
-    return rows->source->data && rows->source->data == other->source->data &&
-           rows->first == other->first;
-}
-
 void lc_caution_on_noise_floor(const lc_sides *sides, lc_messages *warnings) {
-    if (are_one_tensor(&sides->floor, &sides->port))
+    const char *origin = lc_shared_origin(&sides->floor, &sides->port);
+    if (origin)
         lc_add_message(
             warnings,
-            "the noise floor and the port are the same file, so the port set its own limits");
+            "the noise floor and the port are the same %s, so the port set its own limits", origin);
 }
 
 /* What `logitcheck golden` records. The dtype is left out, since ports often differ in it. */
@@ -84,11 +66,8 @@ void lc_add_cautions(const lc_side sides[LC_ROLE_COUNT], const lc_compare_option
         caution_on_precision(result, role);
     }
     caution_on_origins(sides, result->case_count, warnings);
-    if (are_one_tensor(&sides[LC_GOLDEN], &sides[LC_PORT]))
-        lc_add_message(warnings, "the golden and the port are the same file");
-    if (are_one_array(&sides[LC_GOLDEN].sequences->logits, &sides[LC_PORT].sequences->logits) &&
-        !is_merged)
-        lc_add_message(warnings, "the golden and the port are the same array");
+    if (!is_merged)
+        lc_warn_of_shared_origin(lc_shared_origin(&sides[LC_GOLDEN], &sides[LC_PORT]), warnings);
     lc_caution_on_extra_cases(&sides[LC_GOLDEN], &sides[LC_PORT], warnings);
     const double added_mass = options->clip_logits_epsilon * (double)result->cases[0].vocab;
     if (added_mass > 0.1)

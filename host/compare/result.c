@@ -3,6 +3,7 @@
 
 #include "core/memory.h"
 #include "host/compare/per_token.h"
+#include "host/strict.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -108,4 +109,9 @@ lc_status lc_comparison_add_warning(lc_comparison *result, const char *text, lc_
         return lc_fail(error, LC_ERROR_ARGUMENT, "a result and a text are needed");
     lc_add_message(&result->warnings, "%s", text);
     return result->warnings.failed ? lc_out_of_memory(error) : LC_OK;
+}
+
+lc_status lc_comparison_check_strict(const lc_comparison *result, lc_error *error) {
+    return result ? lc_check_strict(result->passed, &result->warnings, error)
+                  : lc_fail(error, LC_ERROR_ARGUMENT, "a result is needed");
 }

@@ -1,5 +1,7 @@
 #include "host/compare/substance.h"
 
+#include "host/case/suspicions.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -144,30 +146,6 @@ static void doubt_masked_rows(const lc_case *result, lc_messages *doubts) {
             result->masked_mean_kl);
 }
 
-/* Padding is one token over and over, and a prompt is not. */
-static bool has_inverted_mask(const lc_sequence *golden) {
-    int64_t firsts[2] = {-1, -1}, counts[2] = {0};
-    bool varies[2] = {false};
-    for (int64_t i = 0; i < lc_min(golden->mask_count, golden->token_count); i++) {
-        const bool is_real = golden->attention_mask[i] != 0;
-        firsts[is_real] = counts[is_real]++ ? firsts[is_real] : golden->tokens[i];
-        varies[is_real] |= golden->tokens[i] != firsts[is_real];
-    }
-    return varies[false] && !varies[true] && counts[true] > 1;
-}
-
-static void doubt_layout(const lc_sequence *golden, const lc_case *result, lc_messages *doubts) {
-    if (has_inverted_mask(golden))
-        lc_add_message(doubts,
-                       "the attention_mask looks inverted: the rows that it keeps all have one "
-                       "token. It must be 1 for a token and 0 for padding");
-    if (!golden->tokens && result->row_count >= 256 && result->row_count > 8 * result->vocab)
-        lc_add_message(doubts,
-                       "%" PRId64 " rows for a vocabulary of %" PRId64
-                       " look transposed; logits are [T, V]",
-                       result->row_count, result->vocab);
-}
-
 /* A port that was saved into a copy of the golden still holds the golden's logits. */
 static void doubt_copy(const lc_sequence *port, const lc_case *result, lc_messages *doubts) {
     const lc_record *record = port->record;
@@ -202,11 +180,11 @@ static void excuse_misplaced_row(const lc_sequence *golden, const lc_sequence *p
 
 lc_status lc_judge_substance(const lc_sequence *golden, const lc_sequence *port, bool can_read,
                              lc_case *result, lc_messages *doubts, lc_error *error) {
+    lc_warn_of_layout(golden, port, doubts);
     if (!result->passed) {
         excuse_misplaced_row(golden, port, result);
         return LC_OK;
     }
-    doubt_layout(golden, result, doubts);
     doubt_copy(port, result, doubts);
     if (lc_is_set(result->gates.atol)) /* It has judged every number, masked or not. */
         return LC_OK;

@@ -3,6 +3,7 @@
 #include "host/diagnose/diagnose.h"
 
 #include "host/case/model_inputs.h"
+#include "host/case/suspicions.h"
 #include "host/compare/cautions.h"
 #include "host/compare/compare.h"
 #include "host/compare/options.h"
@@ -132,6 +133,21 @@ static void drop_repeats(lc_messages *messages) {
     tdestroy(seen, keep_text);
 }
 
+/* The comparison of the logits, where there was one, has said some of this in the same words. */
+static void warn_of_inputs(const lc_sides *sides, lc_diagnosis *result) {
+    const lc_side *golden = &sides->golden, *port = &sides->port;
+    const char *origin = lc_shared_origin(golden, port);
+    lc_warn_of_shared_origin(origin, &result->warnings);
+    if (!origin)
+        lc_warn_of_shared_activations(golden, port, &result->warnings);
+    for (size_t i = 0; i < golden->sequence_count && i < port->sequence_count; i++) {
+        lc_messages own = {0};
+        lc_warn_of_layout(&golden->sequences[i], &port->sequences[i], &own);
+        lc_add_messages(&result->warnings, lc_case_prefix(i, result->case_count).text, &own);
+        lc_messages_free(&own);
+    }
+}
+
 static lc_status walk_cases(run *self, lc_error *error) {
     lc_diagnosis *result = self->result;
     const lc_sides *sides = self->sides;
@@ -154,6 +170,7 @@ static lc_status walk_cases(run *self, lc_error *error) {
     LC_TRY(lc_check_sides_unchanged(sides, error));
     if (result->logits)
         lc_add_messages(&result->warnings, "", &result->logits->warnings);
+    warn_of_inputs(sides, result);
     drop_repeats(&result->untested);
     drop_repeats(&result->warnings);
     if (result->is_out_of_memory || result->untested.failed || result->warnings.failed)

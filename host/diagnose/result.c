@@ -1,5 +1,7 @@
 #include "host/diagnose/result.h"
 
+#include "host/strict.h"
+
 #include <stdarg.h>
 #include <stdlib.h>
 
@@ -76,4 +78,9 @@ lc_status lc_diagnosis_add_warning(lc_diagnosis *result, const char *text, lc_er
         return lc_fail(error, LC_ERROR_ARGUMENT, "a result and a text are needed");
     lc_add_message(&result->warnings, "%s", text);
     return result->warnings.failed ? lc_out_of_memory(error) : LC_OK;
+}
+
+lc_status lc_diagnosis_check_strict(const lc_diagnosis *result, lc_error *error) {
+    return result ? lc_check_strict(result->passed, &result->warnings, error)
+                  : lc_fail(error, LC_ERROR_ARGUMENT, "a result is needed");
 }

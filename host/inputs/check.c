@@ -146,6 +146,7 @@ static lc_status check_golden_prompt(const lc_model *model, const lc_record *our
     if (status == LC_OK) {
         lc_error cause;
         const lc_status rebuilt = rebuild_positions(model, ours, &prompt, built, &cause);
+        lc_add_messages(&check->warnings, "", &built->warnings);
         if (rebuilt == LC_OK)
             status = check_position_arrays(&built->record, golden, check, error);
         else if (rebuilt == LC_ERROR_MEMORY)

@@ -2,6 +2,7 @@
 
 #include "golden/names.h"
 #include "golden/reader.h"
+#include "host/case/suspicions.h"
 #include "host/model/model.h"
 
 #include <stdio.h>
@@ -22,6 +23,7 @@ lc_status lc_add_positions(const lc_model *model, const lc_prompt *prompt, lc_ar
                               prompt->tokens, error));
     if (!prompt->attention_mask)
         return LC_OK;
+    lc_warn_of_prompt(prompt, &arrays->warnings);
     return lc_arrays_add_copy(arrays, lc_name_text(LC_NAME_ATTENTION_MASK), LC_DTYPE_I64, tokens,
                               prompt->attention_mask, error);
 }

@@ -1,5 +1,7 @@
 #include "host/tensors/result.h"
 
+#include "host/strict.h"
+
 #include <stdlib.h>
 
 void lc_tensor_comparison_free(lc_tensor_comparison **result) {
@@ -34,4 +36,9 @@ lc_status lc_tensor_comparison_add_warning(lc_tensor_comparison *result, const c
         return lc_fail(error, LC_ERROR_ARGUMENT, "a result and a text are needed");
     lc_add_message(&result->warnings, "%s", text);
     return result->warnings.failed ? lc_out_of_memory(error) : LC_OK;
+}
+
+lc_status lc_tensor_comparison_check_strict(const lc_tensor_comparison *result, lc_error *error) {
+    return result ? lc_check_strict(result->passed, &result->warnings, error)
+                  : lc_fail(error, LC_ERROR_ARGUMENT, "a result is needed");
 }

@@ -2,6 +2,7 @@
 #include "core/dtype.h"
 #include "golden/formats.h"
 #include "golden/json/json_array.h"
+#include "host/case/suspicions.h"
 #include "host/tensor_reading.h"
 #include "host/tensors/judge.h"
 #include "host/tensors/mistakes.h"
@@ -305,6 +306,23 @@ static void note_uncompared_tensors(lc_tensor_comparison *result) {
                        first->name, count);
 }
 
+/* Two tensors of one file may well be meant, as with FILE:NAME on both sides. */
+static void note_shared_data(const run *self) {
+    const bool is_one_file = lc_are_one_file(self->reference.dump, self->port.dump);
+    bool meets_itself = false;
+    const char *first = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < self->reference.count; i++) {
+        const lc_keyed *item = &self->reference.items[i],
+                       *port = lc_find_key(&self->port, item->key);
+        meets_itself |= port && is_one_file && strcmp(item->tensor->name, port->tensor->name) == 0;
+        if (port && lc_are_one_output(item->tensor, port->tensor) && count++ == 0)
+            first = item->key;
+    }
+    lc_warn_of_shared_origin(meets_itself ? "file" : NULL, &self->result->warnings);
+    lc_warn_of_shared_outputs(first, count, &self->result->warnings);
+}
+
 static lc_status conclude(run *self, lc_error *error) {
     lc_tensor_comparison *result = self->result;
     if (self->reference.dump)
@@ -339,6 +357,7 @@ static lc_status run_comparison(run *self, const lc_tensor_set *reference,
     LC_TRY(lc_find_other_keys(&self->reference, &self->port, self->result, error));
     note_loose_tolerances(self->result);
     note_uncompared_tensors(self->result);
+    note_shared_data(self);
     return conclude(self, error);
 }
 

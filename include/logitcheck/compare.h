@@ -161,6 +161,9 @@ LC_API lc_status lc_comparison_per_token(const lc_comparison *result, size_t cas
 LC_API lc_status lc_comparison_add_warning(lc_comparison *result, const char *text,
                                            lc_error *error);
 
+/* What --strict does: LC_ERROR_INCOMPARABLE for a pass that carries a warning, else LC_OK. */
+LC_API lc_status lc_comparison_check_strict(const lc_comparison *result, lc_error *error);
+
 /* The report that the command prints. Release *text with lc_free(). */
 LC_API lc_status lc_comparison_report(const lc_comparison *result, lc_report_format format,
                                       char **text, lc_error *error);

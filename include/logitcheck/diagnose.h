@@ -66,6 +66,9 @@ LC_API const char *lc_diagnosis_cause(const lc_diagnosis *result, size_t index);
 /* Adds a copy of `text` to the warnings of later reports. The verdict stays. */
 LC_API lc_status lc_diagnosis_add_warning(lc_diagnosis *result, const char *text, lc_error *error);
 
+/* What --strict does: LC_ERROR_INCOMPARABLE for a pass that carries a warning, else LC_OK. */
+LC_API lc_status lc_diagnosis_check_strict(const lc_diagnosis *result, lc_error *error);
+
 /* The report that the command prints. Release *text with lc_free(). */
 LC_API lc_status lc_diagnosis_report(const lc_diagnosis *result, lc_report_format format,
                                      char **text, lc_error *error);

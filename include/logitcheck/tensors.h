@@ -66,6 +66,10 @@ LC_API bool lc_tensor_comparison_passed(const lc_tensor_comparison *result);
 LC_API lc_status lc_tensor_comparison_add_warning(lc_tensor_comparison *result, const char *text,
                                                   lc_error *error);
 
+/* What --strict does: LC_ERROR_INCOMPARABLE for a pass that carries a warning, else LC_OK. */
+LC_API lc_status lc_tensor_comparison_check_strict(const lc_tensor_comparison *result,
+                                                   lc_error *error);
+
 /* The report that the command prints; its JSON has every figure. Release *text with lc_free(). */
 LC_API lc_status lc_tensor_comparison_report(const lc_tensor_comparison *result,
                                              lc_report_format format, char **text, lc_error *error);

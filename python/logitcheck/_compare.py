@@ -51,6 +51,7 @@ class Settings:
     accept_lower_bound: bool = False
     noise_floor: Any = None  # a dump, as the sides are
     precision: str | None = None
+    strict: bool = False  # a pass with a warning raises Error
 
     def describe(
         self, kept: Keeper, tokens: Any = None, with_activations: bool = False
@@ -125,7 +126,7 @@ def compare(
 
     placement.run(attempt)
     placement.add_warning_to("comparison", result)
-    return Comparison(result)
+    return Comparison(result, chosen.strict)
 
 
 def assert_close(golden: Any, port: Any, **options: Any) -> Comparison:

@@ -105,4 +105,4 @@ def diagnose(
 
     placement.run(attempt)
     placement.add_warning_to("diagnosis", result)
-    return Diagnosis("diagnosis", result)
+    return Diagnosis("diagnosis", result, chosen.strict)

@@ -18,6 +18,7 @@ from . import _native, remote
 from ._errors import Error
 from ._locations import Location, local_input
 from ._placement import Placement
+from ._sides import Keeper
 from ._text import visible
 from ._trees import Flat, flatten, is_case_list, join_cases
 from ._views import describe_arrays, integers
@@ -139,7 +140,8 @@ def _write(path: Location, flat: Flat) -> None:
     placement, pairs = Placement(), _native.encode_pairs(flat.metadata)
 
     def attempt() -> None:
-        described, _views = describe_arrays(flat.arrays, placement.place)
+        kept = Keeper(placement)
+        described = describe_arrays(flat.arrays, kept.view)
         with remote.writable(os.fspath(path)) as local:
             _native.call(
                 "lc_save", _native.encode(local), described, c_size_t(len(described)), pairs, None

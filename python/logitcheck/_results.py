@@ -14,7 +14,9 @@ from . import _native
 class Result:
     """True when it passed. Its repr is the report that the command prints."""
 
-    def __init__(self, kind: str, handle: c_void_p) -> None:
+    def __init__(self, kind: str, handle: c_void_p, strict: bool = False) -> None:
+        if strict:
+            _native.call(f"lc_{kind}_check_strict", handle)
         self._kind, self._handle = kind, handle
         self.passed: bool = getattr(_native.library, f"lc_{kind}_passed")(handle)
 
@@ -40,8 +42,8 @@ class Result:
 class Comparison(Result):
     """The outcome of compare()."""
 
-    def __init__(self, handle: c_void_p) -> None:
-        super().__init__("comparison", handle)
+    def __init__(self, handle: c_void_p, strict: bool = False) -> None:
+        super().__init__("comparison", handle, strict)
         self.inconclusive: bool = _native.library.lc_comparison_is_inconclusive(handle)
 
     @cached_property

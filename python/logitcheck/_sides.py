@@ -1,7 +1,7 @@
 """Describes paths, arrays and dumps in memory to the library, which alone interprets them."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from ctypes import addressof
 from typing import Any
 
@@ -13,7 +13,7 @@ from ._errors import Error
 from ._locations import local_input
 from ._placement import Placement
 from ._trees import Flat, flatten, is_case_list, join_cases, metadata_of
-from ._views import View, describe_arrays, host_copy, integers, is_cuda, view_of
+from ._views import View, describe_arrays, host_copy, integers, is_contiguous, is_cuda, view_of
 
 
 class Keeper(list[object]):
@@ -22,6 +22,15 @@ class Keeper(list[object]):
     def __init__(self, placement: Placement | None = None) -> None:
         super().__init__()
         self.placement = placement or Placement()
+        self._views: dict[tuple[int, object], View] = {}
+
+    def view(self, array: Any, is_usable: Callable[[View], bool] = is_contiguous) -> View:
+        """An array is copied at most once, so the library can see that it was given twice."""
+        key = (id(array), is_usable)
+        if key not in self._views:
+            self.append(array)
+            self._views[key] = view_of(self.placement.place(array), is_usable)
+        return self._views[key]
 
     def address_of(self, values: NDArray[Any] | None) -> int | None:
         self.append(values)
@@ -41,8 +50,7 @@ def describe_set(side: Any, kept: Keeper) -> _native.TensorSet:
     if is_path(side):
         return _native.TensorSet(path=local_input(side))
     named, metadata = side if isinstance(side, Flat) else flatten(side)
-    arrays, views = describe_arrays(named, kept.placement.place)
-    kept.append(views)
+    arrays = describe_arrays(named, kept.view)
     return _native.TensorSet(
         arrays=arrays, array_count=len(arrays), metadata=_native.encode_pairs(metadata)
     )
@@ -95,8 +103,7 @@ def _has_usable_rows(view: View) -> bool:
 
 
 def describe_array(array: Any, kept: Keeper) -> _native.Logits:
-    view = view_of(kept.placement.place(array), _has_usable_rows)
-    kept.append(view)
+    view = kept.view(array, _has_usable_rows)
     if not 1 <= len(view.shape) <= 3 or view.dtype == "complex64":
         raise Error(
             f"logits are floats of shape [V], [T, V] or [B, T, V], not {view.dtype} {view.shape}"

@@ -22,6 +22,7 @@ def compare_tensors(
     max_ulp: int | None = None,
     rules: Location | None = None,
     strict_dtype: bool = False,
+    strict: bool = False,
     dtype: Any = None,
     shape: Sequence[int] | None = None,
     device: str = "auto",
@@ -51,4 +52,4 @@ def compare_tensors(
 
     placement.run(attempt)
     placement.add_warning_to("tensor_comparison", result)
-    return Result("tensor_comparison", result)
+    return Result("tensor_comparison", result, strict)

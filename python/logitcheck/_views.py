@@ -212,10 +212,10 @@ def integers(name: str, array: Any) -> NDArray[np.int64]:
 
 
 def describe_arrays(
-    arrays: Mapping[str, Any], place: Callable[[Any], Any]
-) -> tuple[ctypes.Array[_native.Array], list[View]]:
-    """The views must be kept for as long as the descriptions are used."""
-    views = [view_of(place(array)) for array in arrays.values()]
+    arrays: Mapping[str, Any], kept_view: Callable[[Any], View]
+) -> ctypes.Array[_native.Array]:
+    """`kept_view` must keep its views for as long as the descriptions are used."""
+    views = [kept_view(array) for array in arrays.values()]
     described = (_native.Array * len(views))()
     for index, (name, view) in enumerate(zip(arrays, views, strict=True)):
         shape = [*view.shape, 2] if view.dtype == "complex64" else view.shape
@@ -229,4 +229,4 @@ def describe_arrays(
             shape=tuple(shape),
             memory=view.memory,
         )
-    return described, views
+    return described

@@ -118,7 +118,7 @@ class _Rank:
         finally:
             _native.library.lc_free(ctypes.c_void_p(states.bytes))
 
-    def merge(self, scanned: list[bytes], warnings: list[str]) -> Comparison:
+    def merge(self, scanned: list[bytes], warnings: list[str], strict: bool) -> Comparison:
         states = [
             _native.ShardStates(ctypes.cast(ctypes.c_char_p(blob), ctypes.c_void_p), len(blob))
             for blob in scanned
@@ -137,7 +137,7 @@ class _Rank:
         )
         for warning in warnings:
             _native.call("lc_comparison_add_warning", result, _native.encode(warning))
-        return Comparison(result)
+        return Comparison(result, strict)
 
 
 def _name_ranks(warnings: list[str | None]) -> list[str]:
@@ -181,4 +181,4 @@ def compare(
 
     scanned = _on_every_rank(scan, group)
     warnings = _name_ranks([warning for _, warning in scanned])
-    return this.merge([states for states, _ in scanned], warnings)
+    return this.merge([states for states, _ in scanned], warnings, Settings(**settings).strict)

@@ -235,6 +235,9 @@ FUNCTION(lc_status, lc_comparison_add_warning, lc_comparison *, const char *, lc
 FUNCTION(lc_status, lc_tensor_comparison_add_warning, lc_tensor_comparison *, const char *,
          lc_error *);
 FUNCTION(lc_status, lc_diagnosis_add_warning, lc_diagnosis *, const char *, lc_error *);
+FUNCTION(lc_status, lc_comparison_check_strict, const lc_comparison *, lc_error *);
+FUNCTION(lc_status, lc_tensor_comparison_check_strict, const lc_tensor_comparison *, lc_error *);
+FUNCTION(lc_status, lc_diagnosis_check_strict, const lc_diagnosis *, lc_error *);
 FUNCTION(const char *, lc_version, void);
 FUNCTION(const char *, lc_folder_suffix, size_t);
 FUNCTION(lc_status, lc_compare, lc_context *, const lc_logits *, const lc_logits *,
