@@ -72,6 +72,7 @@ add_library(lc_host STATIC
     diagnose/row_errors.c
     diagnose/row_patterns.c
     diagnose/stream_causes.c
+    diagnose/token_edits.c
     diagnose/tokens.c
     diagnose/walk.c
     inputs/check.c

@@ -16,6 +16,14 @@ static const lc_cause_entry causes[] = {
      "place the vision start and end tokens as the reference's processor does"},
     {"vision-markers", "tokens",
      "place the vision start and end tokens as the reference's processor does"},
+    {"template-whitespace", "tokens",
+     "render the chat template with trim_blocks and lstrip_blocks, and strip the text only where "
+     "the reference does"},
+    {"token-boundaries", "tokens",
+     "tokenize the whole formatted prompt at once, with the reference's tokenizer and its special "
+     "tokens"},
+    {"video-timestamps", "tokens",
+     "divide each sampled frame's index by the video's own frame rate, not by the sampling rate"},
     {"bgr", "pixels", "convert to RGB after decoding; OpenCV gives BGR"},
     {"channel-order", "pixels", "put the channels in the order R, G, B"},
     {"clip-mean-std", "pixels",

@@ -46,6 +46,14 @@ void lc_diagnosis_free(lc_diagnosis **result) {
         return;
     lc_diagnosis *self = *result;
     lc_clear_findings(self);
+    for (size_t i = 0; i < self->edit_count; i++) {
+        for (int role = 0; role < LC_ROLE_COUNT; role++) {
+            free(self->edits[i].tokens[role].ids);
+            lc_text_free(&self->edits[i].texts[role]);
+        }
+    }
+    free(self->edits);
+    lc_messages_free(&self->edit_sentences);
     lc_messages_free(&self->candidates);
     lc_messages_free(&self->untested);
     lc_messages_free(&self->warnings);

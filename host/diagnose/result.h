@@ -2,6 +2,7 @@
 #ifndef LC_HOST_DIAGNOSE_RESULT_H
 #define LC_HOST_DIAGNOSE_RESULT_H
 
+#include "host/case/align.h"
 #include "host/compare/result.h"
 
 #include <logitcheck/diagnose.h>
@@ -33,6 +34,13 @@ typedef struct lc_pairing_note {
     bool is_excused;    /* it differs, but later steps show that to be no fault */
 } lc_pairing_note;
 
+/* One place where the prompts differ. Positions do not count padding. */
+typedef struct lc_token_edit {
+    int64_t positions[LC_ROLE_COUNT];
+    lc_token_list tokens[LC_ROLE_COUNT]; /* one may be empty */
+    lc_text texts[LC_ROLE_COUNT];        /* untrusted; no data without a tokenizer */
+} lc_token_edit;
+
 struct lc_diagnosis {
     bool passed;
     char *labels[LC_ROLE_COUNT];
@@ -45,6 +53,9 @@ struct lc_diagnosis {
     char *stage; /* NULL while nothing differs */
     char finding[LC_SENTENCE_BYTES];
     const char *pattern; /* which rows are hit, as an id; may be NULL */
+    lc_token_edit *edits;
+    size_t edit_count;
+    lc_messages edit_sentences; /* one for each */
     lc_cause causes[LC_MAX_CAUSES];
     size_t cause_count;
     lc_messages candidates; /* where no cause is certain */

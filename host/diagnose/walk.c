@@ -72,7 +72,7 @@ lc_status lc_walk_stages(lc_walk *walk, bool is_brief, lc_error *error) {
                              &walk->model, &result->warnings, error));
     memcpy(walk->model.preset.vision_ids, walk->alignment->vision.slots,
            sizeof walk->model.preset.vision_ids);
-    lc_diagnose_tokens(walk);
+    LC_TRY(lc_diagnose_tokens(walk, error));
     if (!result->logits && !is_brief)
         judge_extent(walk);
     if (result->stage)

@@ -73,7 +73,7 @@ static inline bool lc_is_placeholder(const lc_walk *walk, int64_t token) {
 /* A brief walk takes only the tokens and the logits. */
 lc_status lc_walk_stages(lc_walk *walk, bool is_brief, lc_error *error);
 
-void lc_diagnose_tokens(const lc_walk *walk);
+lc_status lc_diagnose_tokens(const lc_walk *walk, lc_error *error);
 lc_status lc_diagnose_pixels(lc_walk *walk, lc_error *error);
 lc_status lc_diagnose_positions(lc_walk *walk, lc_error *error);
 lc_status lc_diagnose_position_inputs(lc_walk *walk, lc_error *error);

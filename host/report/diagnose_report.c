@@ -3,6 +3,8 @@
 #include "host/report/json.h"
 #include "host/report/terminal.h"
 
+#define MAX_SHOWN_EDITS 8
+
 static void show_line(lc_page *page, const char *label, const char *text) {
     lc_text_printf(&page->text, "%-10s", label);
     lc_page_quote(page, text);
@@ -12,6 +14,15 @@ static void show_line(lc_page *page, const char *label, const char *text) {
 static void show_list(lc_page *page, const char *label, const lc_messages *lines) {
     for (size_t i = 0; i < lines->count; i++)
         show_line(page, i ? "" : label, lines->items[i]);
+}
+
+static void show_edits(lc_page *page, const lc_diagnosis *result) {
+    lc_messages shown = result->edit_sentences;
+    shown.count = shown.count > MAX_SHOWN_EDITS + 1 ? MAX_SHOWN_EDITS : shown.count;
+    show_list(page, "edits", &shown);
+    if (shown.count < result->edit_count)
+        lc_text_printf(&page->text, "%-10sand %zu more, which --json lists\n", "",
+                       result->edit_count - shown.count);
 }
 
 static void show_causes(lc_page *page, const lc_diagnosis *result) {
@@ -68,6 +79,7 @@ static lc_status render_text(const void *given, bool has_colour, char **text, lc
     lc_text_add(&page.text, "\n\n");
     if (result->stage) {
         show_line(&page, "finding", result->finding);
+        show_edits(&page, result);
         show_causes(&page, result);
         if (!result->cause_count)
             lc_text_add(&page.text, "\ncause     no detector explains it\n");
@@ -89,6 +101,7 @@ lc_status lc_render_diagnosis_hint(const lc_diagnosis *brief, bool has_colour, c
     if (brief && brief->stage) {
         lc_page_end_line(&page);
         show_line(&page, brief->stage, brief->finding);
+        show_edits(&page, brief);
         show_causes(&page, brief);
     }
     lc_text_add(&page.text,
@@ -105,6 +118,15 @@ static void add_cause(lc_json entry, const lc_cause *cause) {
         lc_json_null(entry, "value");
     else
         lc_json_number(entry, "value", cause->value);
+}
+
+static void add_edit(lc_json entry, const lc_token_edit *edit) {
+    for (int role = 0; role < LC_ROLE_COUNT; role++) {
+        const lc_json side = lc_json_object(entry, lc_role_name(role));
+        lc_json_integer(side, "position", edit->positions[role]);
+        lc_json_integers(side, "ids", edit->tokens[role].ids, (size_t)edit->tokens[role].count);
+        lc_json_bytes(side, "text", edit->texts[role].data, edit->texts[role].length);
+    }
 }
 
 static void add_step(lc_json entry, const lc_step *step) {
@@ -134,6 +156,9 @@ static lc_status render_json(const void *given, char **text, lc_error *error) {
     lc_json_index(root, "entry", result->stage ? result->entry : -1);
     lc_json_string(root, "finding", result->stage ? result->finding : NULL);
     lc_json_string(root, "pattern", result->pattern);
+    const lc_json edits = lc_json_list(root, "edits");
+    for (size_t i = 0; i < result->edit_count; i++)
+        add_edit(lc_json_object(edits, NULL), &result->edits[i]);
     const lc_json causes = lc_json_list(root, "causes");
     for (size_t i = 0; i < result->cause_count; i++)
         add_cause(lc_json_object(causes, NULL), &result->causes[i]);

@@ -114,6 +114,7 @@ void lc_html_diagnosis_verdict(lc_text *out, const lc_diagnosis *result) {
     lc_text_add(out, "</h1>\n");
     if (result->finding[0])
         lc_markup_between(out, "<p>", result->finding, "</p>\n");
+    lc_markup_list(out, "Edits", &result->edit_sentences);
     for (size_t i = 0; i < result->cause_count; i++)
         show_cause(out, &result->causes[i]);
     lc_markup_list(out, "Candidates", &result->candidates);
