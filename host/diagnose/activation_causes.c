@@ -1,6 +1,7 @@
 #include "host/diagnose/activation_causes.h"
 
 #include "host/diagnose/floors.h"
+#include "host/diagnose/row_patterns.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -142,22 +143,34 @@ static bool differs_by_channel(lc_activation *self) {
     return fits;
 }
 
-/* The first token attends to itself alone, so no rotation or scale can change its row. That shows
- * only where noise is far below the error. NULL where the rows tell nothing. */
-static const char *const *attention_candidates(const lc_activation *self) {
-    static const char *const decoding[] = {"the KV cache",
-                                           "the positions or the mask while decoding", NULL};
-    static const char *const window[] = {
-        "a sliding window, or a chunk of the prefill, that ends at that row", NULL};
-    static const char *const scores[] = {
-        "the rotary base, scaling, pairing or precision, or the M-RoPE sections",
-        "the softmax scale", NULL};
-    const char *pattern = self->walk->result->pattern;
-    if (pattern && strcmp(pattern, "starts-at-decode") == 0)
-        return decoding;
-    if (pattern && strcmp(pattern, "starts-at-row") == 0)
-        return window;
-    return pattern && strcmp(pattern, "all-but-first-row") == 0 ? scores : NULL;
+/* Each list holds all that can give its rows, since a sharp pattern leaves no other candidates.
+ * The first token attends to itself alone, so nothing in the scores can change its row. */
+static const char *const by_hint[LC_HINT_COUNT][6] = {
+    [LC_HINT_DECODING] =
+        {"the KV cache",
+         "the positions, the mask or the attention kernel while decoding, or in a later chunk",
+         "a sliding window that fills up only then"},
+    [LC_HINT_FUTURE] = {"no causal mask on one side, so that a token sees its future"},
+    [LC_HINT_ONSET] =
+        {"a sliding window that ends at that row",
+         "a chunk of the prefill that starts there: its mask, or the keys kept from before",
+         "positions that are rounded, rescaled or restarted from there on"},
+    [LC_HINT_SCORES] =
+        {"the rotary base, scaling, pairing or precision, the M-RoPE sections, or the positions",
+         "the softmax scale, or a cap or a bias on the scores",
+         "q or k: their projections, norms or order of heads",
+         "earlier keys that are hidden or stale"},
+    [LC_HINT_VALUES] = {"query heads that read the wrong KV head",
+                        "v or the output: a transposed or permuted weight, or a lost bias",
+                        "a mask that lets in the padding or the future",
+                        "a step before this one that was not dumped",
+                        "the scores, but only where the first token sees more than itself: "
+                        "attention sinks, or a bidirectional prefix"},
+};
+
+static void add_candidates(lc_diagnosis *result, const char *const *candidates) {
+    for (; *candidates; candidates++)
+        lc_add_message(&result->candidates, "%s", *candidates);
 }
 
 static void list_candidates(const lc_activation *self) {
@@ -172,7 +185,8 @@ static void list_candidates(const lc_activation *self) {
         {"att",
          {"the rotary base, scaling or precision, or the M-RoPE sections",
           "rotary pairs taken as neighbours in place of halves",
-          "the mask, the scale or the KV cache", "a transposed or permuted weight"},
+          "the mask (causal, padding or sliding window), the softmax scale or the KV cache",
+          "a transposed or permuted weight, or query heads that read the wrong KV head"},
          "q and k before and after the rotation, and the attention's output before its projection"},
         {"mlp",
          {"another activation function", "gate and up projections swapped",
@@ -192,10 +206,15 @@ static void list_candidates(const lc_activation *self) {
     while (!strcasestr(dot ? dot : name, kinds[kind].name_part))
         kind++;
     lc_suggest_noise(self->walk, lc_last_step(self));
-    const char *const *narrowed =
-        strcmp(kinds[kind].name_part, "att") == 0 ? attention_candidates(self) : NULL;
-    for (const char *const *each = narrowed ? narrowed : kinds[kind].candidates; *each; each++)
-        lc_add_message(&result->candidates, "%s", *each);
+    const lc_row_pattern pattern = lc_find_row_pattern(self->walk, lc_last_step(self));
+    const bool is_attention = strcmp(kinds[kind].name_part, "att") == 0;
+    /* Another step may lie behind an attention that was not dumped. But that it hits all rows is
+     * just as true of its own faults. */
+    if (is_attention || (pattern.is_sharp && pattern.hint != LC_HINT_VALUES &&
+                         strcmp(kinds[kind].name_part, "embed") != 0))
+        add_candidates(result, by_hint[pattern.hint]);
+    if (!is_attention || !pattern.is_sharp)
+        add_candidates(result, kinds[kind].candidates);
     if (lc_last_step(self)->precision == LC_DTYPE_F32 && lc_last_step(self)->level.worst < 0.02)
         lc_add_message(&result->candidates, "TF32 or 16-bit arithmetic behind a float32 output");
     result->next_dump = kinds[kind].next_dump;

@@ -8,6 +8,7 @@
 #include "host/compare/compare.h"
 #include "host/compare/options.h"
 #include "host/diagnose/renaming.h"
+#include "host/diagnose/row_patterns.h"
 #include "host/diagnose/walk.h"
 #include "host/model/model.h"
 
@@ -82,6 +83,47 @@ static lc_status diagnose_case(const run *self, size_t index, lc_error *error) {
     lc_free_alignment(&own.alignment);
     lc_free_alignment(&own.floor);
     return status;
+}
+
+static bool is_left_padded(const lc_sides *sides, size_t index) {
+    const lc_sequence *golden = &sides->golden.sequences[index],
+                      *port = &sides->port.sequences[index];
+    return (golden->mask_count && !*golden->attention_mask) ||
+           (port->mask_count && !*port->attention_mask);
+}
+
+/* The walk stops at the first prompt that fails. If that one is padded, a prompt of its batch that
+ * is not shows whether the padding matters. */
+static lc_status try_without_padding(const run *self, lc_error *error) {
+    lc_diagnosis *result = self->result;
+    const lc_sides *sides = self->sides;
+    if (!lc_may_attend_to_padding(result) || !is_left_padded(sides, result->case_index))
+        return LC_OK;
+    const lc_sequence *padded = &sides->port.sequences[result->case_index];
+    size_t twin = result->case_index - (size_t)padded->entry;
+    const size_t end =
+        (size_t)lc_min((int64_t)twin + padded->entry_count, (int64_t)result->case_count);
+    while (twin < end && is_left_padded(sides, twin))
+        twin++;
+    if (twin == end)
+        return LC_OK;
+    run other = *self;
+    if (!(other.result = lc_allocate(1, sizeof *other.result)))
+        return lc_out_of_memory(error);
+    *other.result = (lc_diagnosis){.labels = {result->labels[LC_GOLDEN], result->labels[LC_PORT]},
+                                   .case_count = result->case_count,
+                                   .logits = result->logits};
+    /* A later prompt that cannot be judged takes nothing from the verdict on this one. */
+    lc_error cause;
+    const lc_status status =
+        twin < result->case_index ? LC_OK : diagnose_case(&other, twin, &cause);
+    if (status == LC_OK && !other.result->stage)
+        lc_blame_padding(result);
+    result->is_out_of_memory |= other.result->is_out_of_memory || status == LC_ERROR_MEMORY;
+    other.result->labels[LC_GOLDEN] = other.result->labels[LC_PORT] = NULL;
+    other.result->logits = NULL;
+    lc_diagnosis_free(&other.result);
+    return LC_OK;
 }
 
 static size_t count_with_rows(const lc_side *side, bool may_be_listed) {
@@ -165,6 +207,7 @@ static lc_status walk_cases(run *self, lc_error *error) {
         return lc_fail(error, unusable.status, "%s", unusable.message);
     for (size_t i = 0; i < result->case_count && !result->stage; i++)
         LC_TRY(diagnose_case(self, i, error));
+    LC_TRY(try_without_padding(self, error));
     if (!result->stage && unusable.status != LC_OK)
         return lc_fail(error, unusable.status, "%s", unusable.message);
     LC_TRY(lc_check_sides_unchanged(sides, error));

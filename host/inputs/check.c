@@ -3,6 +3,7 @@
 #include "core/dtype.h"
 #include "golden/integer_list.h"
 #include "host/case/dump_prompt.h"
+#include "host/case/suspicions.h"
 #include "host/inputs/check_pixels.h"
 #include "host/inputs/positions.h"
 #include "host/model/model.h"
@@ -146,7 +147,7 @@ static lc_status check_golden_prompt(const lc_model *model, const lc_record *our
     if (status == LC_OK) {
         lc_error cause;
         const lc_status rebuilt = rebuild_positions(model, ours, &prompt, built, &cause);
-        lc_add_messages(&check->warnings, "", &built->warnings);
+        lc_warn_of_prompt(&prompt, &check->warnings);
         if (rebuilt == LC_OK)
             status = check_position_arrays(&built->record, golden, check, error);
         else if (rebuilt == LC_ERROR_MEMORY)
@@ -231,6 +232,8 @@ static lc_status choose_case(const lc_dump *golden, checked_case *cases, size_t 
             golden->path, match->record - golden->records, unknown->record - golden->records);
     *check = chosen->check;
     chosen->check = (lc_input_check){0};
+    for (size_t i = 0; i < count && !check->warnings.count; i++)
+        lc_add_messages(&check->warnings, "", &cases[i].check.warnings);
     if (skipped)
         lc_add_message(
             &check->warnings,

@@ -19,6 +19,7 @@ CAUSES = re.findall(r'\{\s*"([^"]+)"', TABLE)
 
 model = SimpleNamespace(**run_path(str(ROOT / "tests/cli/test_diagnose.py")))
 pixels = SimpleNamespace(**run_path(str(ROOT / "tests/cli/test_diagnose_pixels.py")))
+edits = SimpleNamespace(**run_path(str(ROOT / "tests/cli/test_token_edits.py")))
 
 
 def both_changed(golden, port):
@@ -62,6 +63,9 @@ FAULTS = {
     **{cause: port_changed(**{name: edit}) for name, edit, cause, _ in model.FAULTS if cause},
     "bos-added": port_changed(tokens=lambda t: np.r_[2, t]),
     "vision-markers": port_changed(tokens=lambda t: np.insert(t, 2, model.START)),
+    "template-whitespace": edits.white_space,
+    "token-boundaries": edits.boundaries,
+    "video-timestamps": edits.timestamps,
     "double-resize": resized_twice,
     "alpha-handling": blended,
     "exif-orientation": turned_upright,
