@@ -151,10 +151,9 @@ static const char *const by_hint[LC_HINT_COUNT][6] = {
          "the positions, the mask or the attention kernel while decoding, or in a later chunk",
          "a sliding window that fills up only then"},
     [LC_HINT_FUTURE] = {"no causal mask on one side, so that a token sees its future"},
-    [LC_HINT_ONSET] =
-        {"a sliding window that ends at that row",
-         "a chunk of the prefill that starts there: its mask, or the keys kept from before",
-         "positions that are rounded, rescaled or restarted from there on"},
+    [LC_HINT_ONSET] = {"a sliding window that ends at that row",
+                       "a chunk of the prefill, or a block of the KV cache, that starts there",
+                       "positions that are rounded, rescaled or restarted from there on"},
     [LC_HINT_SCORES] =
         {"the rotary base, scaling, pairing or precision, the M-RoPE sections, or the positions",
          "the softmax scale, or a cap or a bias on the scores",
@@ -173,10 +172,12 @@ static void add_candidates(lc_diagnosis *result, const char *const *candidates) 
         lc_add_message(&result->candidates, "%s", *candidates);
 }
 
-static void list_candidates(const lc_activation *self) {
-    static const struct {
-        const char *name_part, *candidates[5], *next_dump;
-    } kinds[] = {
+typedef struct module_kind {
+    const char *name_part, *candidates[5], *next_dump;
+} module_kind;
+
+static const module_kind *kind_of(const char *name) {
+    static const module_kind kinds[] = {
         {"norm",
          {"the norm's weight, a missing +1 on it, or its epsilon",
           "RMSNorm in place of LayerNorm, or the reverse",
@@ -200,24 +201,36 @@ static void list_candidates(const lc_activation *self) {
           "a step between this module and the one before"},
          "the outputs of this module's parts"},
     };
-    lc_diagnosis *result = self->walk->result;
-    const char *name = lc_last_step(self)->tensors[LC_GOLDEN]->name, *dot = strrchr(name, '.');
-    size_t kind = 0;
-    while (!strcasestr(dot ? dot : name, kinds[kind].name_part))
+    const char *dot = strrchr(name, '.');
+    const module_kind *kind = kinds;
+    while (!strcasestr(dot ? dot : name, kind->name_part))
         kind++;
-    lc_suggest_noise(self->walk, lc_last_step(self));
-    const lc_row_pattern pattern = lc_find_row_pattern(self->walk, lc_last_step(self));
-    const bool is_attention = strcmp(kinds[kind].name_part, "att") == 0;
+    return kind;
+}
+
+void lc_list_module_candidates(lc_diagnosis *result) {
+    add_candidates(result, kind_of(result->stage)->candidates);
+}
+
+static void list_candidates(const lc_activation *self) {
+    lc_diagnosis *result = self->walk->result;
+    const lc_row_errors *step = lc_last_step(self);
+    const module_kind *kind = kind_of(result->stage);
+    const lc_row_pattern pattern = lc_find_row_pattern(self->walk, step);
+    const bool is_attention = strcmp(kind->name_part, "att") == 0;
+    lc_suggest_noise(self->walk, step);
     /* Another step may lie behind an attention that was not dumped. But that it hits all rows is
      * just as true of its own faults. */
     if (is_attention || (pattern.is_sharp && pattern.hint != LC_HINT_VALUES &&
-                         strcmp(kinds[kind].name_part, "embed") != 0))
+                         strcmp(kind->name_part, "embed") != 0))
         add_candidates(result, by_hint[pattern.hint]);
-    if (!is_attention || !pattern.is_sharp)
-        add_candidates(result, kinds[kind].candidates);
-    if (lc_last_step(self)->precision == LC_DTYPE_F32 && lc_last_step(self)->level.worst < 0.02)
+    /* Where the blame went back to an earlier step, the rows are not that one's. */
+    if (!is_attention || !pattern.is_sharp ||
+        strcmp(result->stage, step->tensors[LC_GOLDEN]->name) != 0)
+        add_candidates(result, kind->candidates);
+    if (step->precision == LC_DTYPE_F32 && step->level.worst < 0.02)
         lc_add_message(&result->candidates, "TF32 or 16-bit arithmetic behind a float32 output");
-    result->next_dump = kinds[kind].next_dump;
+    result->next_dump = kind->next_dump;
 }
 
 void lc_explain_activation(lc_activation *self) {
@@ -227,5 +240,7 @@ void lc_explain_activation(lc_activation *self) {
     for (size_t i = 0; i < LC_COUNT_OF(detectors); i++)
         if (detectors[i](self))
             return;
-    list_candidates(self);
+    lc_blame_the_jump(self->walk, lc_last_step(self));
+    if (self->walk->result->stage)
+        list_candidates(self);
 }

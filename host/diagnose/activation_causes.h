@@ -35,7 +35,11 @@ bool lc_drops_deepstack(lc_activation *self);
 bool lc_skips_layer(lc_activation *self);
 bool lc_drops_residual(lc_activation *self);
 
-/* For a step that is over its floor. Lists candidates where no detector fits. */
+/* What may be wrong in a module of the blamed one's kind, which its name tells. */
+void lc_list_module_candidates(lc_diagnosis *result);
+
+/* For a step that is over its floor. Where no detector fits, it lets the blame go back to a jump,
+ * and lists candidates. */
 void lc_explain_activation(lc_activation *self);
 
 #endif

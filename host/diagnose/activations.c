@@ -149,7 +149,6 @@ static lc_status judge_step(lc_walk *walk, activations *self, lc_error *error) {
     if (!lc_is_within_floor(step)) {
         lc_blame_step(walk, name, step);
         lc_explain_activation(&activation);
-        lc_blame_the_jump(walk, step);
     } else if (lc_has_other_epsilon(&activation)) {
         lc_blame_stage(walk->result, name,
                        "the error is within the noise of %s, but all on one side",

@@ -1,5 +1,6 @@
 /* The last stage. Whatever `compare` fails with the same flags fails here too. Unless the user has
  * given a gate or a mask, so do rows that are over their floor. */
+#include "host/diagnose/activation_causes.h"
 #include "host/diagnose/floors.h"
 #include "host/diagnose/logit_causes.h"
 #include "host/diagnose/logit_rows.h"
@@ -24,6 +25,7 @@ static void list_candidates(const lc_walk *walk, bool has_leapt) {
     if (result->stage && strcmp(result->stage, "logits") != 0) {
         lc_add_message(&result->candidates,
                        "a small fault in that module, which later ones repeat or amplify");
+        lc_list_module_candidates(result);
         result->next_dump = "the same in float32, or pass --noise-floor";
         return;
     }

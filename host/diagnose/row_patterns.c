@@ -102,9 +102,10 @@ static int64_t best_cut(const lc_row_errors *errors) {
     return cut;
 }
 
+/* A fault in the scores hardly touches the first few rows, which have few keys. That is no step. */
 static bool steps_up_at(const lc_row_errors *errors, int64_t row) {
     const double near = rise_at(errors, row, NEAR_ROWS);
-    return count_rows(errors, 0, row) > 1 && count_rows(errors, row, errors->count) > 1 &&
+    return count_rows(errors, 0, row) >= NEAR_ROWS && count_rows(errors, row, errors->count) > 1 &&
            share_hit_between(errors, ANY_GROUP, row, errors->count) > 0.5 && near > STEP &&
            log(near) > NEAR_SHARE_OF_RISE * log(rise_at(errors, row, errors->count));
 }
@@ -178,10 +179,17 @@ static bool spares_chunk_ends(const lc_walk *walk, const lc_row_errors *errors, 
 }
 
 static lc_row_pattern describe_step_up(const lc_row_errors *errors, int64_t row, bool has_tokens) {
+    const bool is_sure = has_tokens && starts_sharply(errors, row) &&
+                         (count_rows(errors, 0, row) >= LONG_START ||
+                          rise_at(errors, row, NEAR_ROWS) > SHARP * SHARP);
+    /* The first decoded row may still be right, as it reads only what the prefill has cached. */
+    const int64_t decoded = first_of_kind(errors, LC_DECODED_ROW);
+    if (row == decoded || row == decoded + 1)
+        return (lc_row_pattern){"starts-at-decode", "it steps up with decoding", LC_HINT_DECODING,
+                                is_sure};
     /* Within and after an image, M-RoPE's axes part, so any rotary fault may first show there. */
     lc_row_pattern pattern = {"starts-at-row", "", LC_HINT_ONSET,
-                              has_tokens && starts_sharply(errors, row) &&
-                                  first_of_kind(errors, LC_IMAGE_ROW) > row + 1};
+                              is_sure && first_of_kind(errors, LC_IMAGE_ROW) > row + 1};
     snprintf(pattern.words, sizeof pattern.words, "it steps up at row %" PRId64, row);
     return pattern;
 }
@@ -214,7 +222,7 @@ lc_row_pattern lc_find_row_pattern(const lc_walk *walk, const lc_row_errors *err
     if (image > 0.5 &&
         share_hit_between(errors, ANY_GROUP, 0, first_of_kind(errors, LC_IMAGE_ROW)) == 0)
         return (lc_row_pattern){"starts-at-image", .words = "it starts at the image"};
-    const int64_t cut = is_sharp && before > 1 ? first : best_cut(errors);
+    const int64_t cut = is_sharp && before >= NEAR_ROWS ? first : best_cut(errors);
     if (!spares_first && steps_up_at(errors, cut))
         return describe_step_up(errors, cut, has_tokens);
     if (all < 0.1)
@@ -222,9 +230,9 @@ lc_row_pattern lc_find_row_pattern(const lc_walk *walk, const lc_row_errors *err
     if (grows(errors, first))
         return (lc_row_pattern){"grows-with-position", "it grows with position",
                                 before ? LC_HINT_SCORES : LC_NO_HINT, spares_first};
-    if (before == 1 && all > 0.5)
+    if (before && before < NEAR_ROWS && all > 0.5)
         return (lc_row_pattern){"all-but-first-row", "it spares the first row", LC_HINT_SCORES,
-                                is_sharp};
+                                spares_first};
     if (has_tokens && !before && all > 0.5)
         return (lc_row_pattern){"first-row-too", "it hits most rows, and the first one too",
                                 LC_HINT_VALUES,

@@ -96,6 +96,14 @@ def test_a_wrong_first_row_leaves_the_scores_where_it_sees_other_tokens():
     assert got["pattern"] is None and "softmax scale" in got["candidates"]
 
 
+def test_a_few_right_rows_at_the_start_are_no_window():
+    """The first tokens of a template may attend to nothing but the sink."""
+    for rows in (2, 3, 6):
+        golden, port = attend(), attend(ml_dtypes.bfloat16, scale=1.59)
+        port[:rows] = golden[:rows]
+        assert "softmax scale" in diagnose(golden, port)["candidates"]
+
+
 def test_a_layers_output_gets_the_hint_beside_its_own_candidates():
     got = diagnose(attend(), attend(scale=1.59), name="layers.0")
     assert "softmax scale" in got["candidates"] and "a weight of this module" in got["candidates"]

@@ -94,6 +94,9 @@ def check_that_all_ranks_raise(rank):
                 logitcheck.distributed.compare(golden, port)
     with pytest.raises(logitcheck.Error, match="must be an array"):
         logitcheck.distributed.compare("golden.safetensors", port)
+    inverted = {"tokens": [0, 0, *range(1, 8)], "attention_mask": [1, 1] + [0] * 7}
+    with pytest.raises(logitcheck.Error, match="passed, but with"):
+        compare_sharded(golden[:9], port[:9], "vocab", strict=True, **inverted)
 
 
 def run_rank(rank, world, store):
