@@ -7,6 +7,7 @@ add_library(lc_host STATIC
     case/dump_prompt.c
     case/experts.c
     case/likeness.c
+    case/markers.c
     case/matching.c
     case/media.c
     case/model_inputs.c
@@ -24,16 +25,19 @@ add_library(lc_host STATIC
     compare/cautions.c
     compare/compare.c
     compare/exact.c
+    compare/flatness.c
     compare/inputs.c
     compare/listed.c
     compare/lm_head.c
     compare/measure.c
     compare/noise_gates.c
+    compare/onsets.c
     compare/options.c
     compare/parts.c
     compare/per_token.c
     compare/projected.c
     compare/result.c
+    compare/router_ties.c
     compare/scan.c
     compare/shard_merge.c
     compare/shard_scan.c

@@ -270,6 +270,18 @@ static int64_t first_decoded(const timeline *line) {
     return index;
 }
 
+static void mark_onset(aligner *self, int64_t index, lc_onset onset) {
+    if (index > 0 && index < self->golden.count)
+        self->result->places[self->golden.real[index]].onset = onset;
+}
+
+static void mark_onsets(aligner *self) {
+    const char *window = lc_record_metadata(self->golden.sequence->record, "attention_window");
+    mark_onset(self, first_decoded(&self->port), LC_ONSET_CALL);
+    mark_onset(self, first_decoded(&self->golden), LC_ONSET_DECODING);
+    mark_onset(self, window ? strtoll(window, NULL, 10) : 0, LC_ONSET_WINDOW);
+}
+
 static void describe_places(aligner *self) {
     const timeline *golden = &self->golden;
     const timeline *with_tokens = golden->sequence->tokens ? golden : &self->port;
@@ -277,7 +289,7 @@ static void describe_places(aligner *self) {
     const int64_t decoded = first_decoded(first_decoded(golden) ? golden : &self->port);
     result->prefill_rows = decoded && decoded < golden->count ? golden->real[decoded] : 0;
     for (int64_t position = 0; position < golden->length; position++)
-        result->places[position] = (lc_place){-1, -1, -1, -1, -1, LC_PADDING_ROW};
+        result->places[position] = (lc_place){-1, -1, -1, -1, -1, .kind = LC_PADDING_ROW};
     /* A lone row without tokens is as far into the prompt as the port's. */
     const int64_t skipped =
         golden->length == 1 && self->port.holds_last_row_only && with_tokens != golden
@@ -383,6 +395,7 @@ static lc_status align(aligner *self, lc_error *error) {
     if (!(result->places = lc_allocate(golden->length, sizeof *result->places)))
         return lc_out_of_memory(error);
     describe_places(self);
+    mark_onsets(self);
     match_places(self);
 
     result->has_padding = golden->count < golden->length || port->count < port->length;

@@ -9,12 +9,21 @@
 
 #include "host/case/vision.h"
 
+/* Why a port may work differently from some position on. */
+typedef enum lc_onset {
+    LC_NO_ONSET,
+    LC_ONSET_DECODING, /* the golden's second call */
+    LC_ONSET_CALL,     /* the port's, which decodes or takes the next chunk */
+    LC_ONSET_WINDOW /* the first position that the golden's `attention_window` hides a token from */
+} lc_onset;
+
 /* One position of the golden. */
 typedef struct lc_place {
     int64_t token, next_token; /* -1 when unknown */
     int64_t port_position;     /* -1 for padding, for what is skipped and what the port lacks */
     int64_t row, port_row;     /* of the logits; -1 where that side has none to compare */
     lc_row_kind kind;
+    lc_onset onset;
 } lc_place;
 
 /* The real tokens of one side, without what is no difference between the two. */

@@ -36,6 +36,7 @@ static void mark_segments(lc_case *result, bool no_mask) {
         const bool is_vision = lc_kind_of_token(&result->vision, row->token) != LC_TEXT_ROW;
         row->segment = is_vision ? LC_IMAGE : text;
         row->masked = is_vision && !no_mask;
+        row->is_marker &= !is_vision && !no_mask;
         text = is_vision ? LC_TEXT_AFTER : text;
         has_tokens |= row->token >= 0;
     }
@@ -61,8 +62,9 @@ void lc_fill_case_rows(lc_alignment *alignment, bool no_mask, lc_case *result) {
         const bool is_unlisted = result->is_lower_bound && place->port_row >= 0 &&
                                  !lc_listed_count(&port->logits, place->port_row);
         if (place->row >= 0)
-            result->rows[place->row] = (lc_row){place->token, place->next_token,
-                                                .port_row = is_unlisted ? -1 : place->port_row};
+            result->rows[place->row] = (lc_row){
+                place->token, place->next_token, .port_row = is_unlisted ? -1 : place->port_row,
+                .is_marker = place->kind == LC_MARKER_ROW, .onset = place->onset};
     }
     mark_segments(result, no_mask);
     if (!alignment->sides[LC_GOLDEN]->tokens)

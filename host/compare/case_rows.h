@@ -5,7 +5,8 @@
 #include "host/case/align.h"
 #include "host/compare/result.h"
 
-/* `result` has its rows already, none of them compared. It takes the vision ids over. */
+/* `result` has its rows already, none of them compared. It takes the vision ids over.
+ */
 void lc_fill_case_rows(lc_alignment *alignment, bool no_mask, lc_case *result);
 
 #endif

@@ -1,17 +1,22 @@
 /* Runs a comparison: aligns, masks, scans and judges the cases. */
 #include "host/compare/compare.h"
 
+#include "host/case/experts.h"
+#include "host/case/markers.h"
 #include "host/compare/case_rows.h"
 #include "host/compare/cautions.h"
 #include "host/compare/inputs.h"
 #include "host/compare/listed.h"
 #include "host/compare/noise_gates.h"
+#include "host/compare/onsets.h"
 #include "host/compare/options.h"
+#include "host/compare/router_ties.h"
 #include "host/compare/scan.h"
 #include "host/compare/substance.h"
 #include "host/compare/summary.h"
 #include "host/compare/verdict.h"
 #include "host/model/model.h"
+#include "preprocess/settings.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,9 +28,10 @@ typedef struct run {
     int64_t model_ids[LC_VISION_TOKEN_COUNT];
     lc_inputs inputs;
     const lc_measurer *measurer;
-    const lc_comparison *noise; /* of the noise floor with the golden, or NULL */
-    lc_messages doubts;         /* the last of the warnings */
-    bool used_backend;
+    const lc_comparison *noise;    /* of the noise floor with the golden, or NULL */
+    lc_messages doubts;            /* the last of the warnings */
+    lc_tokenizer *model_tokenizer; /* that of --model, once it is needed */
+    bool is_noise_run, has_given_gates, sought_tokenizer, used_backend;
     int64_t rows_done, rows_in_batch, rows_in_all;
     lc_comparison *result;
 } run;
@@ -76,6 +82,20 @@ static lc_status name_the_case(const run *self, size_t index, lc_status status, 
     return status;
 }
 
+/* A model's folder need not hold a tokenizer, and it is slow to read, so that comes last. */
+static lc_status find_markers(run *self, lc_alignment *alignment, lc_error *error) {
+    const lc_compare_options *options = &self->options;
+    if (options->model && !options->tokenizer && !self->sought_tokenizer &&
+        lc_markers_need_tokenizer(alignment)) {
+        self->sought_tokenizer = true;
+        if (lc_is_folder(options->model) &&
+            lc_tokenizer_open(options->model, &self->model_tokenizer, NULL) == LC_ERROR_MEMORY)
+            return lc_out_of_memory(error);
+    }
+    return lc_find_markers(options->tokenizer ? self->result->tokenizer : self->model_tokenizer,
+                           alignment, error);
+}
+
 static lc_status align_case(run *self, size_t index, lc_error *error) {
     const lc_side *port_side = &self->inputs.sides[LC_PORT];
     const lc_sequence *golden = &self->inputs.sides[LC_GOLDEN].sequences[index];
@@ -90,8 +110,8 @@ static lc_status align_case(run *self, size_t index, lc_error *error) {
         return LC_OK;
     }
     lc_alignment alignment = {0};
-    const lc_status status =
-        lc_align(golden, port, &self->options, self->model_ids, &alignment, error);
+    lc_status status = lc_align(golden, port, &self->options, self->model_ids, &alignment, error);
+    status = status == LC_OK ? find_markers(self, &alignment, error) : status;
     if (status == LC_OK)
         lc_fill_case_rows(&alignment, self->options.no_mask, result);
     lc_free_alignment(&alignment);
@@ -172,18 +192,30 @@ static lc_status measure_anywhere(run *self, lc_error *error) {
     return measure_cases(self, error);
 }
 
+/* What the gates alone would let pass. */
+static lc_status judge_further(const run *self, size_t index, lc_messages *doubts,
+                               lc_error *error) {
+    lc_case *result = &self->result->cases[index];
+    const lc_onset_test test = {&self->inputs.sides[LC_GOLDEN].sequences[index],
+                                &self->inputs.sides[LC_PORT].sequences[index],
+                                self->noise ? &self->noise->cases[index] : NULL,
+                                self->options.precision, self->has_given_gates};
+    LC_TRY(lc_judge_substance(test.golden, test.port, !self->measurer, result, doubts, error));
+    return result->passed && !self->measurer && !result->is_lower_bound
+               ? lc_judge_onsets(&test, result, doubts, error)
+               : LC_OK;
+}
+
 static lc_status judge_case(run *self, size_t index, lc_error *error) {
     lc_comparison *all = self->result;
     lc_case *result = &all->cases[index];
     const lc_side *sides = self->inputs.sides;
     lc_summarise_case(&result->gates, result);
+    LC_TRY(lc_allow_router_ties(result, error));
     lc_judge_case(&result->gates, result, &result->warnings);
     lc_messages doubts = {0};
-    const lc_status status = index < sides[LC_PORT].sequence_count
-                                 ? lc_judge_substance(&sides[LC_GOLDEN].sequences[index],
-                                                      &sides[LC_PORT].sequences[index],
-                                                      !self->measurer, result, &doubts, error)
-                                 : LC_OK;
+    const lc_status status =
+        index < sides[LC_PORT].sequence_count ? judge_further(self, index, &doubts, error) : LC_OK;
     lc_add_messages(&self->doubts, lc_case_prefix(index, all->case_count).text, &doubts);
     lc_messages_free(&doubts);
     LC_TRY(status);
@@ -216,6 +248,17 @@ static lc_status conclude(run *self, lc_error *error) {
     return name_the_case(self, first_empty, LC_ERROR_INCOMPARABLE, error);
 }
 
+static lc_gates loosest_gates(const lc_comparison *result) {
+    lc_gates gates = result->cases->gates;
+    for (const lc_case *each = result->cases; each < result->cases + result->case_count; each++) {
+        gates.max_kl = fmax(gates.max_kl, each->gates.max_kl);
+        gates.max_mean_kl = fmax(gates.max_mean_kl, each->gates.max_mean_kl);
+        gates.max_marker_kl = fmax(gates.max_marker_kl, each->gates.max_marker_kl);
+        gates.max_tie_kl = fmax(gates.max_tie_kl, each->gates.max_tie_kl);
+    }
+    return gates;
+}
+
 static lc_status compare_cases(run *self, lc_error *error) {
     lc_comparison *result = self->result;
     const lc_side *golden = &self->inputs.sides[LC_GOLDEN];
@@ -226,17 +269,20 @@ static lc_status compare_cases(run *self, lc_error *error) {
     for (size_t i = 0; i < result->case_count; i++)
         self->rows_in_all += golden->sequences[i].logits.count;
 
-    lc_gates loosest = {0};
+    self->has_given_gates = !result->gates.is_default;
     for (size_t i = 0; i < result->case_count; i++) {
-        result->cases[i].gates = result->gates;
+        lc_case *each = &result->cases[i];
+        each->gates = result->gates;
         LC_TRY(align_case(self, i, error));
+        if (self->is_noise_run)
+            lc_plan_noise_case(lc_has_experts(golden->sequences[i].record), each);
         if (self->noise)
-            LC_TRY(lc_follow_noise(&self->noise->cases[i], &result->cases[i], &loosest, error));
+            LC_TRY(lc_follow_noise(&self->noise->cases[i], each, error));
     }
-    result->gates = self->noise ? loosest : result->gates;
     LC_TRY(measure_anywhere(self, error));
     for (size_t i = 0; i < result->case_count; i++)
         LC_TRY(judge_case(self, i, error));
+    result->gates = loosest_gates(result);
     return conclude(self, error);
 }
 
@@ -276,6 +322,7 @@ static lc_status compare_two(run self, const lc_side *golden, const lc_side *por
     status = status == LC_OK ? compare_cases(&self, error) : status;
     status = status == LC_OK ? finish(&self, error) : status;
     lc_close_inputs(&self.inputs);
+    lc_tokenizer_close(self.model_tokenizer);
     lc_messages_free(&self.doubts);
     if (status != LC_OK)
         lc_comparison_free(&self.result);
@@ -286,7 +333,7 @@ static lc_status compare_two(run self, const lc_side *golden, const lc_side *por
 static lc_status measure_noise(lc_context *context, const lc_sides *sides,
                                const lc_compare_options *options, lc_comparison **noise,
                                lc_error *error) {
-    run self = {.context = context};
+    run self = {.context = context, .is_noise_run = true};
     lc_gates lenient;
     lc_plan_noise_run(options, &self.options, &lenient);
     LC_TRY(compare_two(self, &sides->golden, &sides->floor, &lenient, noise, error));

@@ -37,13 +37,20 @@ static inline void lc_keep_larger(lc_difference *largest, double value, int64_t 
         *largest = (lc_difference){value, (int32_t)column};
 }
 
+/* Of the golden's distribution over some columns of a row; see flatness.h. */
+typedef struct lc_flatness {
+    double allowed; /* how many are not suppressed; 0 where nobody looked */
+    double log_sum, entropy;
+} lc_flatness;
+
 typedef struct lc_row_measure {
     double kl; /* NaN when a side has a fault */
     lc_difference abs_diff, rel_diff;
     lc_side_measure sides[LC_ROLE_COUNT];
     int32_t not_close;
-    int32_t lost_column; /* the first -inf in the port that the golden does not suppress, or -1 */
-    double covered_mass; /* for a lower bound: the golden's mass on the listed tokens */
+    int32_t lost_column;  /* the first -inf in the port that the golden does not suppress, or -1 */
+    double covered_mass;  /* for a lower bound: the golden's mass on the listed tokens */
+    lc_flatness flatness; /* only shards give it, for some rows */
     bool is_lower_bound;
     bool redone; /* measured in double */
 } lc_row_measure;

@@ -1,5 +1,7 @@
 #include "host/compare/parts.h"
 
+#include "host/compare/flatness.h"
+
 /* log(exp(a) + exp(b)) */
 static double log_add(double a, double b) {
     if (a == -INFINITY || b == -INFINITY)
@@ -57,6 +59,7 @@ void lc_add_row_part(lc_row_measure *whole, const lc_row_measure *part, int64_t 
     lc_keep_larger(&whole->rel_diff, part->rel_diff.value, first_column + part->rel_diff.column);
     if (whole->lost_column < 0 && part->lost_column >= 0)
         whole->lost_column = (int32_t)first_column + part->lost_column;
+    lc_add_flatness(&whole->flatness, &part->flatness);
     whole->not_close += part->not_close;
     whole->redone |= part->redone;
 }

@@ -4,12 +4,14 @@
 
 #include "core/text.h"
 #include "golden/json/tokenizer.h"
-#include "host/case/vision.h"
+#include "host/case/align.h"
 #include "host/compare/measure.h"
 
 #include <logitcheck/compare.h>
 
 #define LC_DEFAULT_MAX_KL 0.1
+/* On SmolVLM a healthy bfloat16 port reaches 0.23 at a marker. */
+#define LC_DEFAULT_MAX_MARKER_KL 0.5
 #define LC_DEFAULT_RTOL 1e-5
 #define LC_MAX_TOP_K 1000
 
@@ -23,6 +25,9 @@ typedef struct lc_gates {
     double max_kl, max_mean_kl, atol, rtol;
     bool is_default, follow_noise_floor;
     double max_masked_mean_kl; /* only with a noise floor */
+    /* These are 0 where they do not apply. */
+    double max_marker_kl, max_tie_kl; /* for rows that are noisier than others */
+    double given_mean_kl; /* the user's, which also covers the rows with a gate of their own */
 } lc_gates;
 
 static inline bool lc_is_set(double option) {
@@ -42,13 +47,21 @@ typedef struct lc_row {
     int64_t port_row;          /* -1 for padding, skipped rows and rows that the port lacks */
     lc_segment segment;
     bool masked;
-    double own_gate; /* where the noise floor is far noisier in this row than in others; else 0 */
+    bool is_marker;  /* of an image, yet not masked */
+    double own_gate; /* where a right port may be far noisier than in other rows; else 0 */
+    lc_onset onset;
+    double step; /* by which the error grows at an onset; 0 where that was not measured */
     const lc_row_measure *measure; /* NULL when the row was not read */
 } lc_row;
 
 /* Whether the KL gates apply to the row. */
 static inline bool lc_row_is_compared(const lc_row *row) {
     return row->measure && !row->masked;
+}
+
+static inline bool lc_row_is_over_gate(const lc_gates *gates, const lc_row *row) {
+    return lc_row_is_compared(row) && lc_is_set(gates->max_kl) &&
+           !(row->measure->kl < fmax(gates->max_kl, row->own_gate));
 }
 
 typedef struct lc_ranked_token {
@@ -92,6 +105,9 @@ typedef struct lc_case {
     lc_gates gates; /* with a noise floor, each case has its own */
 
     int64_t compared_rows, masked_rows, unread_rows, padding_rows, redone_rows;
+    int64_t marker_rows; /* among the compared ones */
+    int64_t tied_rows;   /* that met their gate only as a router's ties */
+    int64_t onset_row;   /* where the error steps up; 0 for none */
     lc_peak max_kl, max_abs_diff, max_rel_diff;
     double mean_kl, masked_mean_kl;             /* NaN without such rows */
     double min_covered_mass, mean_covered_mass; /* of a lower bound */

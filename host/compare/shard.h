@@ -8,7 +8,7 @@
 #include <logitcheck/shards.h>
 
 /* Raise the number whenever the header or lc_row_measure changes. */
-#define LC_SHARD_SIGNATURE "lcshard1"
+#define LC_SHARD_SIGNATURE "lcshard2"
 
 typedef struct lc_shard_header {
     char signature[8];

@@ -1,9 +1,13 @@
 /* Measures one block of the logits into a shard's bytes. */
 #include "host/case/side.h"
+#include "host/compare/flatness.h"
 #include "host/compare/options.h"
 #include "host/compare/shard.h"
 
 #include <stdlib.h>
+
+/* A row this far from zeros meets the test against them whenever it meets the default gate. */
+#define FAR_FROM_ZEROS 0.5
 
 typedef struct shard_scan {
     lc_side sides[LC_ROLE_COUNT];
@@ -53,6 +57,35 @@ static void list_pairs(const shard_scan *scan, int64_t entry,
     }
 }
 
+/* Only the merge knows which rows are compared, but placeholders and padding repeat their token. */
+static bool may_be_compared(const shard_scan *scan, int64_t entry, int64_t row) {
+    const int64_t at = entry * scan->whole_rows + row;
+    return !scan->tokens || row == 0 || scan->tokens[at] != scan->tokens[at - 1];
+}
+
+/* The merge has no logits to read again, so it is given the golden's flatness in rows that all
+ * shards choose alike. `measures` are the entry's. */
+static lc_status sample_flatness(const shard_scan *scan, int64_t entry, lc_row_measure *measures,
+                                 lc_error *error) {
+    const lc_shard_header *header = &scan->header;
+    int64_t count = 0;
+    for (int64_t row = 0; row < scan->whole_rows; row++)
+        count += may_be_compared(scan, entry, row);
+    const int64_t step = lc_divide_up(count, LC_FLATNESS_ROWS);
+    for (int64_t row = 0, seen = 0; row < header->first_row + header->rows; row++) {
+        if (!may_be_compared(scan, entry, row) || seen++ % step || row < header->first_row)
+            continue;
+        lc_row_measure *measure = &measures[row - header->first_row];
+        measure->flatness = lc_flatness_from_top(&measure->sides[LC_GOLDEN], header->columns);
+        if (!(lc_kl_of_zeros(&measure->flatness) > FAR_FROM_ZEROS) ||
+            measure->sides[LC_GOLDEN].top_logit <= LC_SUPPRESSED)
+            LC_TRY(lc_read_flatness(&scan->sides[LC_GOLDEN].sequences[entry].logits,
+                                    row - header->first_row, header->columns, &measure->flatness,
+                                    error));
+    }
+    return LC_OK;
+}
+
 static lc_status scan_shard(lc_context *context, const lc_logits *golden, const lc_logits *port,
                             const lc_compare_options *given, shard_scan *scan,
                             lc_shard_states *states, lc_error *error) {
@@ -96,6 +129,8 @@ static lc_status scan_shard(lc_context *context, const lc_logits *golden, const 
         job.rows.pair_count = (end - first) * header->rows;
         LC_TRY(lc_measure_rows(backend, &job, measures + first * header->rows, error));
     }
+    for (int64_t entry = 0; entry < header->batch && !lc_is_set(gates.atol); entry++)
+        LC_TRY(sample_flatness(scan, entry, measures + entry * header->rows, error));
     return LC_OK;
 }
 

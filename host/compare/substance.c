@@ -1,9 +1,9 @@
 #include "host/compare/substance.h"
 
 #include "host/case/suspicions.h"
+#include "host/compare/flatness.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 /* The KL goes with the error's square, so this allows errors of almost half the logits' spread. */
 #define SHARE_OF_ZEROS_KL 0.2
@@ -11,7 +11,6 @@
 /* Below this the golden is as flat as rounding can tell. */
 #define FLAT_KL 1e-12
 
-#define SAMPLED_ROWS 16
 #define LEAST_COVERED_MASS 0.01
 
 static double tightest_gate(const lc_gates *gates) {
@@ -25,50 +24,28 @@ static void leave_open(lc_case *result) {
     result->is_empty = true;
 }
 
-/* A lower bound on the KL that a port of zeros would have, from the top token alone. */
-static double least_kl_of_zeros(const lc_row_measure *measure, int64_t vocab) {
-    const double log_top = measure->sides[LC_GOLDEN].top_logit - measure->sides[LC_GOLDEN].log_sum;
-    const double ratio = log_top + log((double)vocab);
-    return exp(log_top) * (ratio - 1) + 1 / (double)vocab;
-}
-
-/* Over the tokens that the golden does not suppress. */
-static double kl_of_zeros(const float *logits, int64_t vocab, double log_sum) {
-    double allowed = 0, negative_entropy = 0;
-    for (int64_t i = 0; i < vocab; i++) {
-        allowed += logits[i] > LC_SUPPRESSED;
-        negative_entropy +=
-            logits[i] > LC_SUPPRESSED ? exp(logits[i] - log_sum) * (logits[i] - log_sum) : 0;
-    }
-    return log(allowed) + negative_entropy;
-}
-
-/* The means of the port's KL and of that of zeros, over some of the compared rows. */
+/* The means of the port's KL and of that of zeros, over some of the compared rows. Without
+ * `golden`, those are the rows that the shards looked at. Both are NaN if there are none. */
 static lc_status sample_kl(const lc_rows *golden, const lc_case *result, double *own, double *zeros,
                            lc_error *error) {
-    float *logits = lc_allocate_unfilled(result->vocab, sizeof *logits);
-    lc_status status = logits ? LC_OK : lc_out_of_memory(error);
-    const int64_t step = lc_divide_up(result->compared_rows, SAMPLED_ROWS);
-    const double count = (double)lc_divide_up(result->compared_rows, step);
-    for (int64_t i = 0, seen = 0; i < result->row_count && status == LC_OK; i++) {
+    const int64_t step = lc_divide_up(result->compared_rows, LC_FLATNESS_ROWS);
+    double count = 0;
+    for (int64_t i = 0, seen = 0; i < result->row_count; i++) {
         const lc_row *row = &result->rows[i];
-        if (!lc_row_is_compared(row) || seen++ % step)
+        if (!lc_row_is_compared(row))
             continue;
-        status = lc_source_read_floats(golden->source, lc_row_start(golden, i), result->vocab,
-                                       logits, error);
-        if (status != LC_OK)
-            break;
-        /* The scan's float32 sum is too coarse for the tiny KL of a flat row. */
-        double top = -INFINITY, sum = 0;
-        for (int64_t column = 0; column < result->vocab; column++)
-            top = fmax(top, logits[column]);
-        for (int64_t column = 0; column < result->vocab; column++)
-            sum += exp(logits[column] - top);
-        *own += row->measure->kl / count;
-        *zeros += kl_of_zeros(logits, result->vocab, top + log(sum)) / count;
+        lc_flatness flatness = row->measure->flatness;
+        if (golden && seen++ % step == 0)
+            LC_TRY(lc_read_flatness(golden, i, result->vocab, &flatness, error));
+        if (!flatness.allowed)
+            continue;
+        *own += row->measure->kl;
+        *zeros += lc_kl_of_zeros(&flatness);
+        count++;
     }
-    free(logits);
-    return status;
+    *own /= count;
+    *zeros /= count;
+    return LC_OK;
 }
 
 /* Flat logits, and probabilities taken for logits, stay under a usual gate whatever the port does.
@@ -76,9 +53,13 @@ static lc_status sample_kl(const lc_rows *golden, const lc_case *result, double 
 static lc_status judge_against_zeros(const lc_rows *golden, lc_case *result, lc_messages *doubts,
                                      lc_error *error) {
     double least = 0, own = 0, zeros = 0;
-    for (const lc_row *row = result->rows; row < result->rows + result->row_count; row++)
-        if (lc_row_is_compared(row))
-            least += least_kl_of_zeros(row->measure, result->vocab) / (double)result->compared_rows;
+    for (const lc_row *row = result->rows; row < result->rows + result->row_count; row++) {
+        if (!lc_row_is_compared(row))
+            continue;
+        const lc_flatness top =
+            lc_flatness_from_top(&row->measure->sides[LC_GOLDEN], result->vocab);
+        least += lc_kl_of_zeros(&top) / (double)result->compared_rows;
+    }
     /* Whoever gives a gate above the default one has chosen to allow that much. */
     if (tightest_gate(&result->gates) > LC_DEFAULT_MAX_KL ||
         (least > FLAT_KL && result->mean_kl < SHARE_OF_ZEROS_KL * least))
@@ -94,6 +75,9 @@ static lc_status judge_against_zeros(const lc_rows *golden, lc_case *result, lc_
     } else if (zeros < FLAT_KL) {
         lc_add_message(doubts,
                        "the golden gives every token the same logit, so the pass shows little");
+    } else if (isnan(zeros)) {
+        lc_add_message(doubts, "the golden may be too flat for the gate, which the shards could "
+                               "not test in any compared row");
     }
     return LC_OK;
 }
@@ -203,6 +187,7 @@ lc_status lc_judge_substance(const lc_sequence *golden, const lc_sequence *port,
         judge_lone_row(result, doubts);
     if (result->passed)
         doubt_masked_rows(result, doubts);
-    return result->passed && can_read ? judge_against_zeros(&golden->logits, result, doubts, error)
-                                      : LC_OK;
+    return result->passed
+               ? judge_against_zeros(can_read ? &golden->logits : NULL, result, doubts, error)
+               : LC_OK;
 }

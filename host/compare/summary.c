@@ -55,6 +55,7 @@ void lc_summarise_case(const lc_gates *gates, lc_case *result) {
             continue;
         const lc_side_measure *sides = row->measure->sides;
         result->compared_rows++;
+        result->marker_rows += row->is_marker;
         kl_sum += row->measure->kl;
         raise_peak(&result->max_kl, row->measure->kl, i, -1);
         result->top_1_matches +=

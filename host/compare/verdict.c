@@ -1,6 +1,7 @@
 #include "host/compare/verdict.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 static void judge_faults(lc_case *result, int role) {
     const lc_side_measure *first = NULL;
@@ -58,21 +59,50 @@ static double mean_of_usual_rows(const lc_case *result) {
     return sum / fmax(count, 1);
 }
 
-static void judge_kl(const lc_gates *gates, lc_case *result) {
-    const double mean = mean_of_usual_rows(result);
+/* A picture's rows are as quiet as text in a healthy port. Where they are not known to be, a marker
+ * that is off is more likely the trace of a fault than noise. */
+static void widen_default_gate(lc_case *result) {
+    if (!result->gates.is_default || !(result->masked_mean_kl < result->gates.max_kl))
+        return;
+    for (lc_row *row = result->rows; row < result->rows + result->row_count; row++)
+        if (row->is_marker)
+            row->own_gate = result->gates.max_marker_kl = LC_DEFAULT_MAX_MARKER_KL;
+}
+
+static void judge_rows(const lc_gates *gates, lc_case *result) {
+    const lc_row *worst = NULL;
     int64_t over = 0;
-    for (const lc_row *row = result->rows; row < result->rows + result->row_count; row++)
-        over += lc_row_is_compared(row) && !(row->measure->kl < fmax(gates->max_kl, row->own_gate));
-    if (lc_is_set(gates->max_kl) && over)
-        lc_add_message(&result->failures,
-                       "%s is not below %g in %" PRId64 " of %" PRId64
-                       " rows; the largest is %.3g at row %" PRId64,
-                       result->is_lower_bound ? "the lower bound on the KL" : "KL", gates->max_kl,
-                       over, result->compared_rows, result->max_kl.value, result->max_kl.row);
-    if (lc_is_set(gates->max_mean_kl) && result->compared_rows && !(mean < gates->max_mean_kl))
+    for (const lc_row *row = result->rows; row < result->rows + result->row_count; row++) {
+        if (!lc_row_is_over_gate(gates, row))
+            continue;
+        over++;
+        worst = !worst || lc_is_worse(row->measure->kl, worst->measure->kl) ? row : worst;
+    }
+    if (!worst)
+        return;
+    char own[64] = "";
+    if (worst->own_gate > gates->max_kl)
+        snprintf(own, sizeof own, ", %swhose own gate is %.3g",
+                 worst->is_marker ? "an image's marker, " : "", worst->own_gate);
+    lc_add_message(&result->failures,
+                   "%s is not below %g in %" PRId64 " of %" PRId64
+                   " rows; the largest is %.3g at row %td%s",
+                   result->is_lower_bound ? "the lower bound on the KL" : "KL", gates->max_kl, over,
+                   result->compared_rows, worst->measure->kl, worst - result->rows, own);
+}
+
+static bool judge_mean(double mean, double gate, lc_case *result) {
+    const bool fails = lc_is_set(gate) && result->compared_rows && !(mean < gate);
+    if (fails)
         lc_add_message(&result->failures, "the mean %s %.3g is not below %g",
-                       result->is_lower_bound ? "lower bound on the KL" : "KL", mean,
-                       gates->max_mean_kl);
+                       result->is_lower_bound ? "lower bound on the KL" : "KL", mean, gate);
+    return !fails;
+}
+
+static void judge_kl(const lc_gates *gates, lc_case *result) {
+    judge_rows(gates, result);
+    if (judge_mean(mean_of_usual_rows(result), gates->max_mean_kl, result) && gates->given_mean_kl)
+        judge_mean(result->mean_kl, gates->given_mean_kl, result);
     if (gates->follow_noise_floor && result->masked_mean_kl >= gates->max_masked_mean_kl)
         lc_add_message(&result->failures, "the masked rows' mean KL %.3g is not below %g",
                        result->masked_mean_kl, gates->max_masked_mean_kl);
@@ -131,6 +161,7 @@ void lc_judge_case(const lc_gates *gates, lc_case *result, lc_messages *warnings
     for (int role = 0; role < LC_ROLE_COUNT; role++)
         judge_faults(result, role);
     judge_lost_columns(result, warnings);
+    widen_default_gate(result);
     judge_kl(gates, result);
     judge_closeness(gates, result);
     for (int role = 0; role < LC_ROLE_COUNT; role++)

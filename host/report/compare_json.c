@@ -94,6 +94,8 @@ static void add_counts(lc_json object, const lc_case *result) {
     lc_json_integer(object, "vocab", result->vocab);
     lc_json_integer(object, "compared_rows", result->compared_rows);
     lc_json_integer(object, "masked_rows", result->masked_rows);
+    lc_json_integer(object, "marker_rows", result->marker_rows);
+    lc_json_integer(object, "tied_rows", result->tied_rows);
     lc_json_integer(object, "unread_rows", result->unread_rows);
     lc_json_integer(object, "padding_rows", result->padding_rows);
     lc_json_integer(object, "redone_rows", result->redone_rows);
@@ -113,6 +115,7 @@ static void add_case(lc_json object, const lc_comparison *comparison, const lc_c
     lc_json_messages(object, "failures", &result->failures);
     lc_json_string(object, "prompt", result->prompt);
     add_counts(object, result);
+    lc_json_index(object, "onset_row", result->onset_row ? result->onset_row : -1);
     const lc_json mask = lc_json_object(object, "mask");
     lc_json_string(mask, "source", result->vision.source);
     lc_json_integers(mask, "ids", result->vision.ids, result->vision.count);
@@ -147,6 +150,8 @@ lc_status lc_render_comparison_json(const lc_comparison *result, char **text, lc
     const lc_json gates = lc_json_object(root, "gates");
     add_gate(gates, "max_kl_div", result->gates.max_kl);
     add_gate(gates, "max_mean_kl", result->gates.max_mean_kl);
+    add_gate(gates, "max_marker_kl",
+             result->gates.max_marker_kl ? result->gates.max_marker_kl : LC_UNSET);
     add_gate(gates, "atol", result->gates.atol);
     add_gate(gates, "rtol", result->gates.rtol);
     lc_json_bool(gates, "noise_floor", result->gates.follow_noise_floor);

@@ -104,6 +104,10 @@ static void show_inputs(lc_page *page, const lc_comparison *comparison, const lc
     lc_text_printf(text, "rows    %" PRId64 " x %" PRId64 " on %s (%s): %" PRId64 " compared",
                    result->row_count, result->vocab, comparison->device,
                    comparison->device_description, result->compared_rows);
+    if (result->marker_rows)
+        lc_text_printf(text, " (%" PRId64 " markers)", result->marker_rows);
+    if (result->tied_rows)
+        lc_text_printf(text, " (%" PRId64 " taken for router ties)", result->tied_rows);
     if (result->masked_rows)
         lc_text_printf(text, ", %" PRId64 " masked", result->masked_rows);
     if (result->unread_rows)

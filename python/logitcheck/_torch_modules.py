@@ -95,3 +95,24 @@ def expert_count(model: nn.Module) -> int | None:
         if count := next((n for n in counts if isinstance(n, int) and n > 1), None):
             return count
     return None
+
+
+def attention_window(model: nn.Module) -> int | None:
+    """The width of the text model's sliding window or attention chunks, if any layer has one."""
+    config = getattr(model, "config", None)
+    getter = getattr(config, "get_text_config", None)
+    config = getter() if callable(getter) else config
+    if getattr(config, "use_sliding_window", None) is False:
+        return None
+    widths = (getattr(config, name, None) for name in ("sliding_window", "attention_chunk_size"))
+    return next((width for width in widths if isinstance(width, int) and width > 0), None)
+
+
+def facts(model: nn.Module) -> dict[str, str]:
+    """The metadata that tells a comparison how to judge this model's rows."""
+    found = {
+        "vision_token_ids": vision_token_ids(model),
+        "experts": expert_count(model),
+        "attention_window": attention_window(model),
+    }
+    return {key: str(value) for key, value in found.items() if value}

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from ._capture import Capture
 from ._native import RESERVED_NAMES
-from ._torch_modules import activation_modules, expert_count, position_consumers, vision_token_ids
+from ._torch_modules import activation_modules, facts, position_consumers
 
 _GRID_OF = {"pixel_values": "image_grid_thw", "pixel_values_videos": "video_grid_thw"}
 
@@ -94,10 +94,7 @@ class Recorder:
     def attached(self, modules: str | bool) -> Iterator[None]:
         """Keep the hooks on the model for the length of a `with` block."""
         model = self._model
-        if ids := vision_token_ids(model):
-            self._dump.metadata["vision_token_ids"] = ids
-        if experts := expert_count(model):
-            self._dump.metadata["experts"] = str(experts)
+        self._dump.metadata.update(facts(model))
         with ExitStack() as hooks:
             keep = hooks.enter_context
             keep(model.register_forward_pre_hook(self._before_call, with_kwargs=True))

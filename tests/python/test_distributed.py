@@ -78,6 +78,22 @@ def check_results(axis):
         assert not check_like_one_process(golden, broken, axis).passed
 
 
+def check_flat_goldens(axis):
+    golden, other = make_pair()[0], make_pair(seed=1)[0]
+    flat, suppressed = golden / 30, golden / 30
+    suppressed[:, 137:] = -np.inf
+    for options in ({}, {"tokens": QWEN_PROMPT}):
+        for ours in (flat, suppressed):
+            assert check_like_one_process(ours, ours + other / 300, axis, **options).passed
+            wrong = check_like_one_process(ours, ours + other / 30, axis, **options)
+            assert "zeros" in wrong.report["cases"][0]["failures"][0]
+    # The parts' entropies must add up to the whole's, also where their masses differ.
+    flat[:, :137] += 0.2
+    zeros = reference_kl(flat, 0 * flat).mean()
+    failure = compare_sharded(flat, 0 * flat, axis).report["cases"][0]["failures"][0]
+    assert f"theirs {zeros:.2g}." in failure
+
+
 def check_that_all_ranks_raise(rank):
     golden, port = make_pair()
     for bad_golden, bad_port, options in (
@@ -107,6 +123,7 @@ def run_rank(rank, world, store):
     check_that_all_ranks_raise(rank)
     for axis in CUTS:
         check_results(axis)
+        check_flat_goldens(axis)
     torch.distributed.destroy_process_group()
 
 

@@ -27,8 +27,7 @@ static bar_kind kind_of_row(const lc_gates *gates, const lc_row *row) {
         return BAR_NOT_FINITE;
     if (row->masked)
         return BAR_MASKED;
-    const bool is_over = lc_is_set(gates->max_kl) && row->measure->kl >= gates->max_kl;
-    return is_over ? BAR_OVER_GATE : BAR_COMPARED;
+    return lc_row_is_over_gate(gates, row) ? BAR_OVER_GATE : BAR_COMPARED;
 }
 
 static int64_t bin_start(const lc_case *result, int64_t bins, int64_t bin) {

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import io
 import json
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -101,4 +102,13 @@ class Encoder:
             "image_sha256": digest,
             "processor_settings": _settings(processor.image_processor),
         }
+        if marker_ids := self._marker_ids(text, batch["input_ids"][0].tolist()):
+            metadata["marker_token_ids"] = ",".join(map(str, marker_ids))
         return Inputs(dict(batch), metadata)
+
+    def _marker_ids(self, text: str, tokens: list[int]) -> list[int]:
+        """The special tokens that the processor put around the image's placeholders."""
+        written = set(self._tokenizer.encode(text))
+        added = {token for name, token in self._tokenizer.get_added_vocab().items() if name.strip()}
+        repeated = {token for token, following in pairwise(tokens) if token == following}
+        return sorted(added.intersection(tokens) - written - repeated)
