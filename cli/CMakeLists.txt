@@ -17,6 +17,7 @@ add_library(lc_commands OBJECT
     positions.c
     preprocess.c
     run.c
+    replay.c
     selftest.c
     suite_outputs.c
     tensors.c

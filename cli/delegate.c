@@ -51,8 +51,9 @@ bool cli_has_remote_path(const cli_paths *paths) {
     return false;
 }
 
-static bool is_golden(char **argv) {
-    return strcmp(argv[0], "golden") == 0;
+/* These commands of the package are named like the extras that they need. */
+static bool is_own_command(char **argv) {
+    return strcmp(argv[0], "golden") == 0 || strcmp(argv[0], "replay") == 0;
 }
 
 /* Like system(), it leaves Ctrl-C to the child, which has files to clean up. */
@@ -103,8 +104,8 @@ static lc_status try_each_python(const char **words, const char *program, char *
     return lc_fail(error, LC_ERROR_ARGUMENT,
                    "%s needs the Python package, which %s cannot load; pip install "
                    "'logitcheck[%s]', or set LOGITCHECK_PYTHON to a Python that has it",
-                   is_golden(argv) ? "golden" : "a remote path or hub id",
-                   is_chosen ? chosen : "python3", is_golden(argv) ? "golden" : "remote");
+                   is_own_command(argv) ? argv[0] : "a remote path or hub id",
+                   is_chosen ? chosen : "python3", is_own_command(argv) ? argv[0] : "remote");
 }
 
 /* Keeps a mistyped OWNER/NAME recognisable in whatever went wrong. */

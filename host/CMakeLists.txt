@@ -72,6 +72,18 @@ add_library(lc_host STATIC
     diagnose/position_inputs.c
     diagnose/positions.c
     diagnose/renaming.c
+    diagnose/replay/channel.c
+    diagnose/replay/difference.c
+    diagnose/replay/faults.c
+    diagnose/replay/inputs.c
+    diagnose/replay/measure.c
+    diagnose/replay/replay.c
+    diagnose/replay/run.c
+    diagnose/replay/search.c
+    diagnose/replay/sites.c
+    diagnose/replay/trial.c
+    diagnose/replay/verdict.c
+    diagnose/replay/wording.c
     diagnose/result.c
     diagnose/row_errors.c
     diagnose/row_patterns.c
@@ -135,3 +147,4 @@ target_link_options(lc_shared PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sect
 set_target_properties(lc_shared PROPERTIES OUTPUT_NAME logitcheck VERSION ${PROJECT_VERSION} SOVERSION 0
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+set_source_files_properties(diagnose/replay/difference.c PROPERTIES COMPILE_OPTIONS -fopenmp-simd)

@@ -80,6 +80,8 @@ static bool plan_by_token(const lc_alignment *alignment, lc_row_plan *plan) {
     if (!allocate_rows(plan, positions * heads))
         return false;
     plan->has_token_rows = heads == 1;
+    plan->heads = heads;
+    plan->first_position = golden.first;
     for (int64_t i = 0; i < plan->count; i++) {
         const lc_place *place = &alignment->places[golden.first + i / heads];
         const int64_t indices[] = {i / heads, place->port_position - port.first};

@@ -25,6 +25,8 @@ typedef struct lc_row_plan {
     int64_t *shared, shared_count; /* which of them are compared */
     lc_row_kind *kinds;
     bool has_token_rows; /* exactly one for each token */
+    int64_t heads,
+        first_position; /* row i is at the golden's first_position + i / heads; 0 for own rows */
     struct lc_row_plan *next;
 } lc_row_plan;
 

@@ -77,7 +77,7 @@ static double find_relative_slack(const listed *self) {
     return precision == LC_DTYPE_F32 ? 0x1p-22 : ldexp(1, -1 - lc_dtype_mantissa_bits(precision));
 }
 
-static lc_status widen_sequence(lc_sequence *sequence, int64_t vocab, lc_error *error) {
+lc_status lc_widen_listed_sequence(lc_sequence *sequence, int64_t vocab, lc_error *error) {
     const lc_rows given = sequence->logits;
     const lc_tensor *ids = lc_record_named(sequence->record, LC_NAME_TOP_IDS);
     if (!ids || !lc_shapes_equal(&ids->shape, &sequence->tensor->shape) ||
@@ -117,8 +117,8 @@ lc_status lc_widen_listed_side(const lc_side *golden, lc_side *port, lc_error *e
                            golden->label);
         if (i >= port->sequence_count || port->sequences[i].content != LC_LISTED_TOKENS)
             continue;
-        const lc_status status =
-            widen_sequence(&port->sequences[i], golden->sequences[i].logits.columns, error);
+        const lc_status status = lc_widen_listed_sequence(
+            &port->sequences[i], golden->sequences[i].logits.columns, error);
         LC_TRY(lc_dump_name_failure(port->dump, status, error));
     }
     return LC_OK;

@@ -9,6 +9,9 @@
 /* Makes the rows of each such sequence as wide as the golden's, -inf where nothing is listed. */
 lc_status lc_widen_listed_side(const lc_side *golden, lc_side *port, lc_error *error);
 
+/* The same for one. The caller frees its `derived`, whatever this returns. */
+lc_status lc_widen_listed_sequence(lc_sequence *sequence, int64_t vocab, lc_error *error);
+
 /* How many tokens a row lists; 0 for the row after the last entry. */
 int64_t lc_listed_count(const lc_rows *rows, int64_t row);
 

@@ -8,6 +8,7 @@
 #include "host/compare/compare.h"
 #include "host/compare/options.h"
 #include "host/diagnose/renaming.h"
+#include "host/diagnose/replay/replay.h"
 #include "host/diagnose/row_patterns.h"
 #include "host/diagnose/walk.h"
 #include "host/model/model.h"
@@ -19,6 +20,8 @@ typedef struct run {
     lc_context *context;
     lc_diagnose_options options; /* its `compare` is the next member */
     lc_compare_options compare;
+    lc_replay_options replay;
+    double *replay_seconds; /* what is left of its budget; NULL without a replay */
     lc_gates gates;
     int64_t model_ids[LC_VISION_TOKEN_COUNT];
     bool is_brief;
@@ -61,7 +64,9 @@ static lc_status walk_case(const run *self, size_t index, open_case *own, lc_err
                     .prompt = own->inputs.prompts[LC_GOLDEN],
                     .port_grids = &own->inputs.prompts[LC_PORT],
                     .result = self->result};
-    return lc_walk_stages(&walk, self->is_brief, error);
+    LC_TRY(lc_walk_stages(&walk, self->is_brief, error));
+    return self->replay_seconds ? lc_replay_case(&walk, &self->replay, self->replay_seconds, error)
+                                : LC_OK;
 }
 
 static lc_status diagnose_case(const run *self, size_t index, lc_error *error) {
@@ -108,6 +113,7 @@ static lc_status try_without_padding(const run *self, lc_error *error) {
     if (twin == end)
         return LC_OK;
     run other = *self;
+    other.replay_seconds = NULL;
     if (!(other.result = lc_allocate(1, sizeof *other.result)))
         return lc_out_of_memory(error);
     *other.result = (lc_diagnosis){.labels = {result->labels[LC_GOLDEN], result->labels[LC_PORT]},
@@ -233,6 +239,15 @@ static lc_status settle_options(run *self, const lc_diagnose_options *given, lc_
     options->model = compare->model = options->model ? options->model : compare->model;
     compare->tokenizer = options->tokenizer ? options->tokenizer : compare->tokenizer;
     compare->noise_floor = options->noise_floor ? options->noise_floor : compare->noise_floor;
+    if (!options->replay)
+        return LC_OK;
+    self->replay = lc_default_replay_options();
+    self->replay_seconds = &self->replay.budget;
+    LC_TRY(lc_adopt_struct(&self->replay, sizeof self->replay, options->replay, "lc_replay_options",
+                           error));
+    if (self->replay.socket < 0 || !(self->replay.budget >= 0))
+        return lc_fail(error, LC_ERROR_ARGUMENT,
+                       "a replay needs a socket, and a budget of 0 seconds or more");
     return LC_OK;
 }
 

@@ -26,7 +26,18 @@ bool lc_add_cause(lc_diagnosis *result, lc_cause cause, const char *format, ...)
     return true;
 }
 
+const char *lc_keep_text(lc_replay_report *report, const char *text) {
+    lc_add_message(&report->texts, "%s", text);
+    return report->texts.failed ? "" : report->texts.items[report->texts.count - 1];
+}
+
 void lc_clear_findings(lc_diagnosis *result) {
+    if (result->replay) {
+        free(result->replay->steps);
+        lc_messages_free(&result->replay->texts);
+    }
+    free(result->replay);
+    result->replay = NULL;
     for (size_t i = 0; i < result->step_count; i++)
         free(result->steps[i].name);
     free(result->steps);

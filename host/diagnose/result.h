@@ -7,11 +7,13 @@
 
 #include <logitcheck/diagnose.h>
 
-#define LC_MAX_CAUSES 4
+#define LC_MAX_CAUSES 8
+#define LC_MAX_FAULTS 16
 #define LC_SENTENCE_BYTES 400
 
 typedef struct lc_cause {
-    const char *id, *advice; /* both static */
+    const char *id, *advice; /* both static, or the replay's */
+    const char *place;       /* may be NULL, for the failing stage */
     char evidence[LC_SENTENCE_BYTES];
     double value; /* the fitted one, or NaN */
     bool is_probable;
@@ -41,6 +43,37 @@ typedef struct lc_token_edit {
     lc_text texts[LC_ROLE_COUNT];        /* untrusted; no data without a tokenizer */
 } lc_token_edit;
 
+/* A step's own error, when the reference is given the port's input to it. */
+typedef struct lc_local_step {
+    const char *name;
+    bool is_vision, is_at_fault;
+    double error, noise; /* of the mean row */
+    double ratio;        /* of the two, in the rows where it is largest */
+} lc_local_step;
+
+/* The steps that are wrong in one way. */
+typedef struct lc_fault {
+    int step, step_count; /* the first, by its index; and how many */
+    const char *place;    /* such as "every text layer's attention" */
+    lc_cause cause;       /* without an id where no mistake reproduces it */
+} lc_fault;
+
+typedef struct lc_replay_report {
+    const char *model;
+    lc_dtype precision; /* that the noise stands for */
+    lc_local_step *steps;
+    size_t step_count;
+    lc_fault faults[LC_MAX_FAULTS]; /* in the order of execution */
+    size_t fault_count;
+    const char *logits; /* whether the causes explain them; NULL where that was not tried */
+    bool explains_logits;
+    int passes, trials, untried;
+    lc_messages texts; /* owns all strings above */
+} lc_replay_report;
+
+/* A copy that lasts as long as the report; "" without memory. */
+const char *lc_keep_text(lc_replay_report *report, const char *text);
+
 struct lc_diagnosis {
     bool passed;
     char *labels[LC_ROLE_COUNT];
@@ -68,7 +101,8 @@ struct lc_diagnosis {
     size_t step_count;
     lc_pairing_note *pairings;
     size_t pairing_count;
-    lc_comparison *logits; /* NULL unless both sides have comparable logits */
+    lc_comparison *logits;    /* NULL unless both sides have comparable logits */
+    lc_replay_report *replay; /* NULL without one */
     bool is_out_of_memory;
 };
 

@@ -33,8 +33,27 @@ static void show_causes(lc_page *page, const lc_diagnosis *result) {
         lc_text_printf(&page->text, "%s%s", cause->id, cause->is_probable ? " (probable)" : "");
         lc_page_style(page, LC_STYLE_PLAIN);
         lc_page_end_line(page);
+        if (cause->place)
+            show_line(page, "place", cause->place);
         show_line(page, "evidence", cause->evidence);
         show_line(page, "change", cause->advice);
+    }
+}
+
+static void show_replay(lc_page *page, const lc_replay_report *replay) {
+    if (replay->logits)
+        show_line(page, "logits", replay->logits);
+    const char *label = "\nno cause  ";
+    for (const lc_fault *fault = replay->faults; fault < replay->faults + replay->fault_count;
+         fault++) {
+        if (fault->cause.id)
+            continue;
+        lc_text_add(&page->text, label);
+        lc_page_quote(page, fault->place);
+        lc_text_printf(&page->text,
+                       ": %.1f times the noise, which no mistake that was tried reproduces\n",
+                       replay->steps[fault->step].ratio);
+        label = "          ";
     }
 }
 
@@ -81,7 +100,9 @@ static lc_status render_text(const void *given, bool has_colour, char **text, lc
         show_line(&page, "finding", result->finding);
         show_edits(&page, result);
         show_causes(&page, result);
-        if (!result->cause_count)
+        if (result->replay)
+            show_replay(&page, result->replay);
+        if (!result->cause_count && !(result->replay && result->replay->fault_count))
             lc_text_add(&page.text, "\ncause     no detector explains it\n");
         show_list(&page, "it may be", &result->candidates);
         if (result->next_dump)
@@ -113,6 +134,7 @@ static void add_cause(lc_json entry, const lc_cause *cause) {
     lc_json_string(entry, "id", cause->id);
     lc_json_string(entry, "evidence", cause->evidence);
     lc_json_string(entry, "advice", cause->advice);
+    lc_json_string(entry, "place", cause->place);
     lc_json_bool(entry, "probable", cause->is_probable);
     if (isnan(cause->value))
         lc_json_null(entry, "value");
@@ -147,6 +169,38 @@ static void add_pairing(lc_json entry, const lc_pairing_note *note) {
     lc_json_bool(entry, "excused", note->is_excused);
 }
 
+static void add_replay(lc_json entry, const lc_replay_report *replay) {
+    lc_json_string(entry, "model", replay->model);
+    lc_json_string(entry, "precision", lc_dtype_name(replay->precision));
+    const lc_json faults = lc_json_list(entry, "faults");
+    for (const lc_fault *fault = replay->faults; fault < replay->faults + replay->fault_count;
+         fault++) {
+        const lc_json item = lc_json_object(faults, NULL);
+        lc_json_string(item, "stage", replay->steps[fault->step].name);
+        lc_json_string(item, "place", fault->place);
+        lc_json_integer(item, "steps", fault->step_count);
+        lc_json_string(item, "cause", fault->cause.id);
+    }
+    if (replay->logits)
+        lc_json_bool(entry, "explains_logits", replay->explains_logits);
+    else
+        lc_json_null(entry, "explains_logits");
+    lc_json_integer(entry, "passes", replay->passes);
+    lc_json_integer(entry, "trials", replay->trials);
+    lc_json_integer(entry, "untried", replay->untried);
+    const lc_json steps = lc_json_list(entry, "steps");
+    for (const lc_local_step *step = replay->steps; step < replay->steps + replay->step_count;
+         step++) {
+        const lc_json item = lc_json_object(steps, NULL);
+        lc_json_string(item, "name", step->name);
+        lc_json_string(item, "tower", step->is_vision ? "vision" : "text");
+        lc_json_number(item, "error", step->error);
+        lc_json_number(item, "noise", step->noise);
+        lc_json_number(item, "ratio", step->ratio);
+        lc_json_bool(item, "at_fault", step->is_at_fault);
+    }
+}
+
 static lc_status render_json(const void *given, char **text, lc_error *error) {
     const lc_diagnosis *result = given;
     bool failed;
@@ -173,6 +227,10 @@ static lc_status render_json(const void *given, char **text, lc_error *error) {
     const lc_json pairings = lc_json_list(root, "pairings");
     for (size_t i = 0; i < result->pairing_count; i++)
         add_pairing(lc_json_object(pairings, NULL), &result->pairings[i]);
+    if (result->replay)
+        add_replay(lc_json_object(root, "replay"), result->replay);
+    else
+        lc_json_null(root, "replay");
     return lc_json_finish(root, text, error);
 }
 

@@ -8,6 +8,24 @@
 extern "C" {
 #endif
 
+/* The reference model, which runs at the other end of a socket. logitcheck.reference.serve() in
+ * Python is that end; docs/replay.md shows how to start it. */
+typedef struct lc_replay_options {
+    size_t size;
+    int socket;        /* a connected stream socket, which stays the caller's */
+    const char *model; /* what messages call it; may be NULL */
+    double budget;     /* seconds, for trying mistakes */
+} lc_replay_options;
+
+static inline lc_replay_options lc_default_replay_options(void) {
+    lc_replay_options options;
+    memset(&options, 0, sizeof options);
+    options.size = sizeof options;
+    options.socket = -1;
+    options.budget = 300;
+    return options;
+}
+
 /* Each may be NULL. */
 typedef struct lc_diagnose_options {
     size_t size;
@@ -20,6 +38,7 @@ typedef struct lc_diagnose_options {
     /* The gates, masks and heads for the logits, as lc_compare() takes them. Its model, noise floor
      * and tokenizer serve where those above are NULL. */
     const lc_compare_options *compare;
+    const lc_replay_options *replay;
 } lc_diagnose_options;
 
 static inline lc_diagnose_options lc_default_diagnose_options(void) {

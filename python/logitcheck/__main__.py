@@ -1,4 +1,4 @@
-"""The Python half of the command: `golden`, and remote paths.
+"""The Python half of the command: `golden`, the model of a replay, and remote paths.
 
 The executable knows its flags, so it says which arguments are remote (cli/delegate.c).
 `python -m logitcheck` therefore starts it, and it calls back into `serve_command` if need be.
@@ -19,7 +19,7 @@ from importlib import metadata
 from pathlib import Path
 from types import FrameType
 
-from . import _native, remote
+from . import _native, _replay, remote
 from ._errors import Error
 from ._text import visible
 
@@ -42,9 +42,8 @@ def main(argv: list[str]) -> int:
 
 def serve_command(command: str, roles: str, argv: list[str]) -> int:
     """Runs `argv` for the executable `command`. `roles` has one letter for each argument."""
-    return _guarded(
-        lambda: _run_golden(argv) if argv[0] == "golden" else _run_locally(command, roles, argv)
-    )
+    own = {"golden": _run_golden, "replay": _run_replay}.get(argv[0])
+    return _guarded(lambda: own(argv) if own else _run_locally(command, roles, argv))
 
 
 def _guarded(action: Callable[[], int]) -> int:
@@ -82,6 +81,11 @@ def _run_golden(argv: list[str]) -> int:
         return _COULD_NOT_COMPARE if make_golden(argv[1:]) else _PASSED
     except ImportError as cause:
         raise Error(f"{cause}; golden needs: pip install 'logitcheck[golden]'") from cause
+
+
+def _run_replay(argv: list[str]) -> int:
+    _replay.serve_command(argv[1:])
+    return _PASSED
 
 
 def _exec_command(argv: list[str]) -> int:

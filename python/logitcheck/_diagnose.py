@@ -1,5 +1,6 @@
 """Finding where a port first goes wrong."""
 
+import os
 from collections.abc import Sequence
 from ctypes import byref, c_void_p
 from functools import cached_property
@@ -9,6 +10,7 @@ from . import _native
 from ._compare import Settings
 from ._locations import Location, local_input
 from ._placement import Placement
+from ._replay import serve_during
 from ._results import Comparison, Result
 from ._sides import Keeper, describe_set, flatten_dump
 
@@ -72,12 +74,22 @@ def _try_gpu(context: _native.Handle, sides: Sequence[_native.TensorSet]) -> Non
             return
 
 
+def _name_of(model: Any) -> str:
+    if isinstance(model, (str, os.PathLike)):
+        return str(os.fspath(model))
+    return getattr(model, "name_or_path", "") or type(model).__name__
+
+
 def diagnose(
     golden: Any,
     port: Any,
     *,
     image: Location | None = None,
     rules: Location | None = None,
+    replay: Any = None,
+    replay_budget: float = 300,
+    replay_candidates: Sequence[Any] = (),
+    trust_remote_code: bool = False,
     tokens: Any = None,
     attention_mask: Any = None,
     dtype: Any = None,
@@ -86,7 +98,10 @@ def diagnose(
     threads: int = 0,
     **settings: Any,
 ) -> Diagnosis:
-    """`logitcheck diagnose`. It takes the sides and the keywords of compare()."""
+    """`logitcheck diagnose`. It takes the sides and the keywords of compare().
+
+    `replay` is the reference: a hub id, a folder or a loaded model, which is left as it was.
+    """
     chosen = Settings(**settings)
     dumps = (flatten_dump(golden, True, attention_mask), flatten_dump(port, True))
     placement, result = Placement(device), _native.Handle("lc_diagnosis_free")
@@ -101,7 +116,20 @@ def diagnose(
         sides = [describe_set(dump, kept) for dump in dumps]
         context = _native.context(placement.device, threads, dtype, shape)
         _try_gpu(context, sides)
-        _native.call("lc_diagnose_sets", context, *map(byref, sides), byref(options), byref(result))
+        arguments = (context, *map(byref, sides), byref(options), byref(result))
+
+        def call(socket: int | None = None) -> None:
+            if socket is not None:
+                name = _native.encode(_name_of(replay))
+                settings = _native.ReplayOptions(socket=socket, model=name, budget=replay_budget)
+                options.replay = kept.pointer_to(settings)
+            _native.call("lc_diagnose_sets", *arguments)
+
+        if replay is None:
+            call()
+        else:
+            place = "cpu" if device == "auto" else device
+            serve_during(call, replay, replay_candidates, place, trust_remote_code)
 
     placement.run(attempt)
     placement.add_warning_to("diagnosis", result)

@@ -178,7 +178,12 @@ class DiagnoseOptions(Sized):
         rules=c_char_p,
         tokenizer=c_char_p,
         compare=c_void_p,
+        replay=c_void_p,
     )
+
+
+class ReplayOptions(Sized):
+    _fields_ = _fields(socket=c_int, model=c_char_p, budget=c_double)
 
 
 class CauseEntry(ctypes.Structure):

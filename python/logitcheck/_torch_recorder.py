@@ -44,7 +44,7 @@ def _find_tokens(inputs: Mapping[str, Tensor]) -> Tensor | None:
     return first
 
 
-def _first_tensor(output: object) -> Tensor | None:
+def first_tensor(output: object) -> Tensor | None:
     if isinstance(output, Mapping):
         output = list(output.values())
     if isinstance(output, (tuple, list)):
@@ -183,7 +183,7 @@ class Recorder:
         self._rows += rows
 
     def _record_activation(self, name: str, _module: nn.Module, _args: _Args, output: Any) -> None:
-        tensor = _first_tensor(output)
+        tensor = first_tensor(output)
         if tensor is not None and tensor.is_floating_point():
             self._dump.add(name, tensor)
 
@@ -195,7 +195,7 @@ class Recorder:
         if logits is None and "last_hidden_state" in fields:
             self._dump.add("hidden_states", fields["last_hidden_state"])
             return output
-        if (logits := _first_tensor(output) if logits is None else logits) is None:
+        if (logits := first_tensor(output) if logits is None else logits) is None:
             return output
         self._dump.add("logits", logits)
         return self._with_requested_rows(output, logits) if self._logits_to_keep else output

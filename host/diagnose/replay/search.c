@@ -1,0 +1,215 @@
+/* Goes through one site's mistakes, the likeliest first, and decides which of them is proved. */
+#include "core/memory.h"
+#include "host/diagnose/replay/mistake.h"
+#include "host/diagnose/row_errors.h"
+
+#include <stdlib.h>
+
+/* What a mistake may leave, as a multiple of the noise. Over many layers the noise is less steady.
+ */
+#define LEFT_RATIO 1.6
+#define DEEP_LEFT_RATIO 2.0
+/* The error must hold the mistake's change once: not half of it, and not twice. */
+#define SHARE_ROOM 0.3
+/* Standard errors. Chance reaches 6 once in 10^9 tries, which allows for all that are made here. A
+ * fitted value has the freedom to choose its size and its sign. */
+#define LEAST_SCORE 6
+#define LEAST_FITTED_SCORE 8
+/* Over many layers, any two changes come out somewhat alike, and more so in a few rows. */
+#define DEEP_COSINE 0.7
+#define FEW_ROWS 4
+/* From here on a change is nearly all of the error. */
+#define CLOSE_COSINE 0.9
+/* Healthy kernels differ by changes smaller than this share of the port's unit. */
+#define LEAST_UNITS (1.0 / 32)
+
+typedef struct searching {
+    lc_search search;
+    cJSON *listed;
+    lc_mistake *mistakes;
+    int count;
+    const lc_mistake *proved;
+    lc_proof proof;
+} searching;
+
+static lc_mistake read_mistake(const cJSON *item) {
+    const cJSON *fit = cJSON_GetObjectItemCaseSensitive(item, "fit"), *probe;
+    const char *rows = lc_text_field(item, "rows"), *scale = lc_text_field(fit, "scale");
+    lc_mistake mistake = {
+        .key = lc_text_field(item, "key"),
+        .id = lc_text_field(item, "id"),
+        .words = lc_text_field(item, "words"),
+        .advice = lc_text_field(item, "advice"),
+        .is_small = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(item, "is_small")),
+        .is_unlikely = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(item, "is_unlikely")),
+        .first_rows = strcmp(rows, "decoded") == 0      ? LC_DECODED_ROWS
+                      : strcmp(rows, "from-image") == 0 ? LC_IMAGE_ROWS
+                                                        : LC_OPENING_ROWS,
+        .right = lc_number_field(fit, "right"),
+        .least_change = lc_number_field(fit, "least_change"),
+        .lowest = lc_number_field(fit, "lowest"),
+        .scale = strcmp(scale, "whole") == 0    ? LC_WHOLE_SCALE
+                 : strcmp(scale, "linear") == 0 ? LC_LINEAR_SCALE
+                                                : LC_LOG_SCALE};
+    cJSON_ArrayForEach(probe, cJSON_GetObjectItemCaseSensitive(fit, "probes")) {
+        if (mistake.probe_count < LC_MAX_PROBES)
+            mistake.probes[mistake.probe_count++] = cJSON_GetNumberValue(probe);
+    }
+    return mistake;
+}
+
+static lc_status list_mistakes(searching *self, lc_error *error) {
+    const lc_session *session = self->search.session;
+    cJSON *request = lc_new_message("list");
+    cJSON_AddNumberToObject(request, "step", lc_site_index(session, self->search.site));
+    LC_TRY(lc_send_message(&session->channel, request, error));
+    LC_TRY(lc_receive_message(&session->channel, &self->listed, error));
+    self->search.is_deep = lc_number_field(self->listed, "layers") > 1;
+    const cJSON *items = cJSON_GetObjectItemCaseSensitive(self->listed, "mistakes"), *item;
+    if (!(self->mistakes = lc_allocate(cJSON_GetArraySize(items), sizeof *self->mistakes)))
+        return lc_out_of_memory(error);
+    cJSON_ArrayForEach(item, items) {
+        const lc_mistake mistake = read_mistake(item);
+        if (!self->search.is_faint || (mistake.is_small && !self->search.is_deep))
+            self->mistakes[self->count++] = mistake;
+    }
+    return LC_OK;
+}
+
+/* A trial leaves out what came before the site. Where that changes the result, as when a model
+ * hands more than one tensor from layer to layer, trials leave out less from then on. */
+static lc_status run_plainly(lc_search *search, lc_error *error) {
+    for (lc_session *session = search->session;; session->skip--) {
+        free(search->plain.difference);
+        LC_TRY(lc_try_mistake(search, NULL, 0, false, &search->plain, error));
+        const lc_site *site = search->site;
+        const double rounding = (double)site->layout.count * LC_FLOAT32_NOISE * LC_FLOAT32_NOISE;
+        if (fabs(search->plain.left.squares - site->errors.squares) <=
+                0.01 * site->errors.squares + rounding ||
+            !session->skip)
+            return LC_OK;
+    }
+}
+
+/* A large mistake changes how noisy the module is. */
+static lc_status measure_noise(const lc_search *search, const lc_mistake *mistake,
+                               const lc_trial *trial, lc_levels *noise, lc_error *error) {
+    const lc_row_layout *layout = &search->site->layout;
+    lc_sketch *sketches = lc_allocate_unfilled(2, sizeof *sketches);
+    lc_trial noisy = {0};
+    lc_status status = sketches ? lc_try_mistake(search, mistake, trial->value, true, &noisy, error)
+                                : lc_out_of_memory(error);
+    if (status == LC_OK && noisy.difference && isfinite(noisy.left.all)) {
+        lc_draw_sketch(layout, trial->difference, &sketches[0]);
+        lc_draw_sketch(layout, noisy.difference, &sketches[1]);
+        if (!lc_measure_distance(layout, &sketches[0], &sketches[1], noise))
+            status = lc_out_of_memory(error);
+        *noise = lc_port_noise(search->session, *noise);
+    }
+    free(noisy.difference);
+    free(sketches);
+    return status;
+}
+
+static bool is_in_the_error(const lc_search *search, const lc_mistake *mistake,
+                            const lc_trial *trial) {
+    const lc_projection *seen = &trial->projection;
+    const lc_site *site = search->site;
+    const double least_size =
+        fmax(fmax(LEAST_UNITS * lc_port_unit(search->session), LC_FLOAT32_NOISE), site->miss.all);
+    if (!(fabs(seen->share - 1) <= SHARE_ROOM) || seen->size < least_size)
+        return false;
+    if (mistake->probe_count && fabs(trial->value - mistake->right) <= mistake->least_change)
+        return false;
+    if (search->is_deep)
+        return seen->cosine >= (site->layout.count < FEW_ROWS ? CLOSE_COSINE : DEEP_COSINE);
+    return seen->share >=
+           (mistake->probe_count ? LEAST_FITTED_SCORE : LEAST_SCORE) * seen->share_error;
+}
+
+static lc_status judge(searching *self, const lc_mistake *mistake, const lc_trial *trial,
+                       lc_error *error) {
+    const lc_search *search = &self->search;
+    /* Of two that do the same, the likelier stays. */
+    if (!is_in_the_error(search, mistake, trial) ||
+        (self->proved && trial->left.squares >= self->proof.left.squares * (1 - 1e-4)))
+        return LC_OK;
+    lc_levels noise = search->site->noise;
+    if (trial->projection.cosine >= CLOSE_COSINE)
+        LC_TRY(measure_noise(search, mistake, trial, &noise, error));
+    const double ratio = lc_noise_ratio(&trial->left, &noise);
+    if (!(ratio <= (search->is_deep ? DEEP_LEFT_RATIO : LEFT_RATIO)))
+        return LC_OK;
+    self->proved = mistake;
+    self->proof = (lc_proof){.value = mistake->probe_count ? trial->value : NAN,
+                             .left_ratio = ratio,
+                             .left = trial->left,
+                             .noise = noise,
+                             .projection = trial->projection};
+    return LC_OK;
+}
+
+/* From 0, the likeliest, to 3; or -1 for one that leaves rows alone which are wrong. */
+static int rank_of(const searching *self, const lc_mistake *mistake) {
+    const lc_site *site = self->search.site;
+    int first = 0;
+    while (first < LC_GROUP_COUNT &&
+           lc_group_ratio(&site->errors, &site->noise, (lc_row_group)first) <= LC_FAULT_RATIO)
+        first++;
+    if (first < (int)mistake->first_rows)
+        return -1;
+    const int nearest = first == LC_LATER_ROWS ? LC_IMAGE_ROWS : first % LC_GROUP_COUNT;
+    return 2 * mistake->is_unlikely + ((int)mistake->first_rows != nearest);
+}
+
+/* Once a mistake is nearly all of the error, only its near relatives can do better. */
+static bool is_worth_trying(const searching *self, const lc_mistake *mistake) {
+    return !self->proved || self->proof.projection.cosine < CLOSE_COSINE ||
+           strcmp(mistake->id, self->proved->id) == 0;
+}
+
+static lc_status try_all(searching *self, lc_error *error) {
+    lc_search *search = &self->search;
+    LC_TRY(list_mistakes(self, error));
+    if (self->count && *search->session->seconds_left > 0)
+        LC_TRY(run_plainly(search, error));
+    search->remaining = self->count;
+    for (int rank = -1; rank < 4; rank++) {
+        for (const lc_mistake *each = self->mistakes; each < self->mistakes + self->count; each++) {
+            if (rank_of(self, each) != rank)
+                continue;
+            search->remaining--;
+            if (rank < 0 || !is_worth_trying(self, each))
+                continue;
+            if (*search->session->seconds_left <= 0 || !search->plain.difference) {
+                search->session->report->untried++;
+                continue;
+            }
+            lc_trial trial;
+            lc_status status = lc_fit_mistake(search, each, &trial, error);
+            if (status == LC_OK && trial.difference)
+                status = judge(self, each, &trial, error);
+            free(trial.difference);
+            LC_TRY(status);
+        }
+    }
+    return LC_OK;
+}
+
+lc_status lc_search_site(lc_session *session, const lc_site *site, bool is_suspect, lc_proof *proof,
+                         lc_error *error) {
+    searching self = {.search = {.session = session, .site = site, .is_faint = !is_suspect}};
+    const lc_status status = try_all(&self, error);
+    *proof = self.proof;
+    proof->is_deep = self.search.is_deep;
+    if (self.proved) {
+        proof->key = lc_keep_text(session->report, self.proved->key);
+        proof->id = lc_keep_text(session->report, self.proved->id);
+        proof->words = lc_keep_text(session->report, self.proved->words);
+        proof->advice = lc_keep_text(session->report, self.proved->advice);
+    }
+    free(self.search.plain.difference);
+    free(self.mistakes);
+    cJSON_Delete(self.listed);
+    return status;
+}
