@@ -115,6 +115,7 @@ add_library(lc_host STATIC
     report/html/kl_maps.c
     report/html/markup.c
     report/html/pixel_views.c
+    report/html/replay.c
     report/html/steps.c
     report/html/tables.c
     report/html/thumbnail.c

@@ -64,9 +64,16 @@ static lc_status walk_case(const run *self, size_t index, open_case *own, lc_err
                     .prompt = own->inputs.prompts[LC_GOLDEN],
                     .port_grids = &own->inputs.prompts[LC_PORT],
                     .result = self->result};
-    LC_TRY(lc_walk_stages(&walk, self->is_brief, error));
-    return self->replay_seconds ? lc_replay_case(&walk, &self->replay, self->replay_seconds, error)
-                                : LC_OK;
+    const lc_status status = lc_walk_stages(&walk, self->is_brief, error);
+    /* Top tokens that prove nothing by their KL may still show a replay the fault. */
+    const bool is_inconclusive = status == LC_ERROR_INCOMPARABLE && lc_compared_case(&walk) &&
+                                 lc_compared_case(&walk)->is_inconclusive;
+    if (!self->replay_seconds || (status != LC_OK && !is_inconclusive))
+        return status;
+    lc_error cause;
+    if (lc_replay_case(&walk, &self->replay, self->replay_seconds, &cause) != LC_OK)
+        return lc_fail(error, cause.status, "%s", cause.message);
+    return self->result->stage ? LC_OK : status;
 }
 
 static lc_status diagnose_case(const run *self, size_t index, lc_error *error) {

@@ -35,9 +35,7 @@ def _model_class(config: Any) -> Any:
     raise Error(f"a {config.model_type} model is neither a causal text nor an image-text model")
 
 
-def load_model(
-    source: str, dtype: str, attention: str | None, device: str, **origin: Any
-) -> Any:
+def load_model(source: str, dtype: str, attention: str | None, device: str, **origin: Any) -> Any:
     """`origin` may have the revision, and trust_remote_code."""
     place = _prepare_device(device)
     config = transformers.AutoConfig.from_pretrained(source, **origin)

@@ -84,14 +84,18 @@ FAULTS = {
 
 
 def test_the_planted_faults_are_those_of_the_registry():
-    assert sorted(FAULTS) == sorted(CAUSES)
+    """A replay's need PyTorch, so its tests are only read here."""
+    replayed = (ROOT / "tests/python/test_replay_causes.py").read_text()
+    assert set(FAULTS) <= set(CAUSES)
+    assert [cause for cause in CAUSES if cause not in FAULTS and f'"{cause}",' not in replayed] == []
 
 
 def test_every_cause_has_a_row_in_the_docs():
-    rows = re.findall(r"^\|.*", (ROOT / "docs/diagnose.md").read_text(), re.MULTILINE)
+    docs = "".join((ROOT / "docs" / name).read_text() for name in ("diagnose.md", "replay.md"))
+    rows = re.findall(r"^\|.*", docs, re.MULTILINE)
     assert [cause for cause in CAUSES if not any(f"`{cause}`" in row for row in rows)] == []
 
 
-@pytest.mark.parametrize("cause", CAUSES)
+@pytest.mark.parametrize("cause", FAULTS)
 def test_a_planted_fault_yields_its_cause(cause):
     assert [found["id"] for found in FAULTS[cause]()["causes"]] == [cause]

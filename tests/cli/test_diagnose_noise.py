@@ -17,7 +17,9 @@ def diagnose(errors, *flags, floor=None, **metadata):
     metadata |= {"order": ",".join(errors)}
 
     def write(path, sizes, dtype):
-        off = {n: x + sizes[n][:, None] * random.standard_normal(x.shape) for n, x in golden.items()}
+        off = {
+            n: x + sizes[n][:, None] * random.standard_normal(x.shape) for n, x in golden.items()
+        }
         save_file({n: x.astype(dtype) for n, x in off.items()} | tokens, path, metadata)
 
     write("golden.safetensors", {name: 0 * rows for name, rows in errors.items()}, np.float32)

@@ -18,7 +18,9 @@ WITH_TEXT = ("--tokenizer", "tokenizer.json")
 
 def write(golden, port):
     model = {"type": "BPE", "vocab": IDS, "merges": []}
-    Path("tokenizer.json").write_text(json.dumps({"model": model, "decoder": {"type": "ByteLevel"}}))
+    Path("tokenizer.json").write_text(
+        json.dumps({"model": model, "decoder": {"type": "ByteLevel"}})
+    )
     for path, tokens in zip(SIDES, (golden, port), strict=True):
         arrays = {"tokens": np.array(tokens), "layer": np.ones((len(tokens), 4), np.float32)}
         save_file(arrays, path, {"vision_token_ids": f"{START},{END},{IMAGE},{VIDEO}"})
@@ -118,7 +120,9 @@ def apply_edits(golden, edits):
 @pytest.mark.parametrize("seed", range(20))
 def test_the_edits_are_the_fewest_that_give_the_port(seed):
     random = np.random.default_rng(seed)
-    golden, port = ([first, *random.integers(1, 5, random.integers(30)).tolist()] for first in (1, 2))
+    golden, port = (
+        [first, *random.integers(1, 5, random.integers(30)).tolist()] for first in (1, 2)
+    )
     edits = diagnose(golden, port)["edits"]
     assert apply_edits(golden, edits) == port
     kept = len(golden) - sum(len(edit["golden"]["ids"]) for edit in edits)

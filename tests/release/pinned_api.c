@@ -151,6 +151,12 @@ MEMBER(lc_diagnose_options, image, 24, 8);
 MEMBER(lc_diagnose_options, rules, 32, 8);
 MEMBER(lc_diagnose_options, tokenizer, 40, 8);
 MEMBER(lc_diagnose_options, compare, 48, 8);
+MEMBER(lc_diagnose_options, replay, 56, 8);
+
+MEMBER(lc_replay_options, size, 0, 8);
+MEMBER(lc_replay_options, socket, 8, 4);
+MEMBER(lc_replay_options, model, 16, 8);
+MEMBER(lc_replay_options, budget, 24, 8);
 
 MEMBER(lc_cause_entry, id, 0, 8);
 MEMBER(lc_cause_entry, stage, 8, 8);

@@ -53,14 +53,17 @@ static bool shares_the_fault(const gathering *self, const lc_site *site) {
     const int effect = effect_on(self, site);
     if (effect || !is_explained(self, site))
         return effect < 0 && is_explained(self, site);
-    int helped = 0, harmed = 0;
+    int count = 0, touched = 0, helped = 0, harmed = 0;
     for (int i = 0; i < session->judged_count; i++) {
-        if (!lc_are_one_kind(session->judged[i]->name, site->name))
+        const lc_site *other = session->judged[i];
+        if (!lc_are_one_kind(other->name, site->name))
             continue;
-        helped += effect_on(self, session->judged[i]) < 0;
-        harmed += effect_on(self, session->judged[i]) > 0;
+        count++;
+        touched += self->after[lc_site_index(session, other)].squares != other->errors.squares;
+        helped += effect_on(self, other) < 0;
+        harmed += effect_on(self, other) > 0;
     }
-    return helped && !harmed;
+    return helped && !harmed && 2 * touched > count;
 }
 
 /* One pass with the mistake everywhere shows which other sites have it. */
@@ -147,7 +150,7 @@ static kin look_at_kind(const lc_session *session, int index) {
         found.earlier += i < index;
         found.failed += other->was_suspect && !other->is_named;
     }
-    found.is_odd &= 2 * near < count;
+    found.is_odd &= 2 * near < count && site->ratio > 1;
     return found;
 }
 

@@ -10,6 +10,7 @@
 #define UNRELATED_ERROR 0.5
 /* Rounding once to a type leaves this much of its unit, so no port has less. */
 #define LEAST_UNITS 0.4
+#define EXACT_UNITS 0.1
 /* A float32 angle of the rotary embedding loses this much for each position. */
 #define NOISE_PER_POSITION 6e-8
 /* The model may miss the golden by this share of the port's noise. */
@@ -31,8 +32,10 @@ static lc_dtype precision_of(const lc_session *self, int role) {
         return LC_DTYPE_BF16;
     for (int i = 0; i < self->judged_count; i++) {
         const lc_site *site = self->judged[i];
-        if ((role == LC_PORT ? site->errors.all : site->miss.all) > 0)
-            precision = coarser(precision, lc_precision_of_bits(site->bits[role]));
+        const lc_dtype shown = lc_precision_of_bits(site->bits[role]);
+        if ((role == LC_PORT ? site->errors.all : site->miss.all) >
+            EXACT_UNITS * lc_unit_noise(shown))
+            precision = coarser(precision, shown);
     }
     return precision;
 }

@@ -3,6 +3,7 @@
 #include "host/diagnose/replay/mistake.h"
 #include "host/diagnose/row_errors.h"
 
+#include <stdio.h> //DBG
 #include <stdlib.h>
 
 /* What a mistake may leave, as a multiple of the noise. Over many layers the noise is less steady.
@@ -111,13 +112,15 @@ static lc_status measure_noise(const lc_search *search, const lc_mistake *mistak
     return status;
 }
 
+static double least_change(const lc_session *session, const lc_site *site) {
+    return fmax(fmax(LEAST_UNITS * lc_port_unit(session), LC_FLOAT32_NOISE), site->miss.all);
+}
+
 static bool is_in_the_error(const lc_search *search, const lc_mistake *mistake,
                             const lc_trial *trial) {
     const lc_projection *seen = &trial->projection;
     const lc_site *site = search->site;
-    const double least_size =
-        fmax(fmax(LEAST_UNITS * lc_port_unit(search->session), LC_FLOAT32_NOISE), site->miss.all);
-    if (!(fabs(seen->share - 1) <= SHARE_ROOM) || seen->size < least_size)
+    if (!(fabs(seen->share - 1) <= SHARE_ROOM) || seen->size < least_change(search->session, site))
         return false;
     if (mistake->probe_count && fabs(trial->value - mistake->right) <= mistake->least_change)
         return false;
@@ -130,6 +133,11 @@ static bool is_in_the_error(const lc_search *search, const lc_mistake *mistake,
 static lc_status judge(searching *self, const lc_mistake *mistake, const lc_trial *trial,
                        lc_error *error) {
     const lc_search *search = &self->search;
+    if (getenv("DBG"))
+        fprintf(stderr, "%s | %s v=%g cos %.3f share %.3f se %.3f size %.2g left %.2f\n",
+                search->site->name, mistake->key, trial->value, trial->projection.cosine,
+                trial->projection.share, trial->projection.share_error, trial->projection.size,
+                lc_noise_ratio(&trial->left, &search->site->noise)); // DBG
     /* Of two that do the same, the likelier stays. */
     if (!is_in_the_error(search, mistake, trial) ||
         (self->proved && trial->left.squares >= self->proof.left.squares * (1 - 1e-4)))
@@ -199,7 +207,8 @@ static lc_status try_all(searching *self, lc_error *error) {
 lc_status lc_search_site(lc_session *session, const lc_site *site, bool is_suspect, lc_proof *proof,
                          lc_error *error) {
     searching self = {.search = {.session = session, .site = site, .is_faint = !is_suspect}};
-    const lc_status status = try_all(&self, error);
+    const bool has_room = site->errors.worst >= least_change(session, site);
+    const lc_status status = has_room ? try_all(&self, error) : LC_OK;
     *proof = self.proof;
     proof->is_deep = self.search.is_deep;
     if (self.proved) {

@@ -35,8 +35,10 @@ static void render(lc_text *out, const lc_page_content *content) {
     /* In the order in which data passes through the model. */
     for (size_t i = 0; i < LC_COUNT_OF(content->media); i++)
         lc_html_pixels(out, &visuals[i]);
-    if (diagnosis)
+    if (diagnosis) {
+        lc_html_replay(out, diagnosis->replay);
         lc_html_steps(out, diagnosis);
+    }
     if (logits) {
         const lc_case *shown = &logits->cases[worst];
         lc_html_kl_chart(out, &shown->gates, shown);

@@ -99,7 +99,10 @@ static void show_cause(lc_text *out, const lc_cause *cause) {
     lc_markup_between(out, "<code>", cause->id, "</code>");
     if (!isnan(cause->value))
         lc_text_printf(out, " (%.6g)", cause->value);
-    lc_markup_between(out, "</h3><p>", cause->evidence, "</p>");
+    lc_text_add(out, "</h3>");
+    if (cause->place)
+        lc_markup_between(out, "<p><b>Where:</b> ", cause->place, "</p>");
+    lc_markup_between(out, "<p>", cause->evidence, "</p>");
     if (cause->advice)
         lc_markup_between(out, "<p><b>What to change:</b> ", cause->advice, "</p>");
     lc_text_add(out, "</div>\n");
@@ -117,6 +120,8 @@ void lc_html_diagnosis_verdict(lc_text *out, const lc_diagnosis *result) {
     lc_markup_list(out, "Edits", &result->edit_sentences);
     for (size_t i = 0; i < result->cause_count; i++)
         show_cause(out, &result->causes[i]);
+    if (result->replay && result->replay->logits)
+        lc_markup_between(out, "<p><b>The logits:</b> ", result->replay->logits, "</p>\n");
     lc_markup_list(out, "Candidates", &result->candidates);
     if (result->next_dump)
         lc_markup_between(out, "<p><b>To tell them apart:</b> ", result->next_dump, "</p>\n");

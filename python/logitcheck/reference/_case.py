@@ -44,7 +44,9 @@ class Case:
         tokens = given["input_ids"] = given.pop("tokens")[None]
         self._check(model, given)
         # Without a mask, Hugging Face takes a jump in the positions for the start of another prompt.
-        mask = given["attention_mask"] = (torch.arange(tokens.shape[1]) >= self.padding).long()[None]
+        mask = given["attention_mask"] = (torch.arange(tokens.shape[1]) >= self.padding).long()[
+            None
+        ]
         if (positions := given.get("position_ids")) is not None:
             is_3d = any(map(has_mrope, position_consumers(model)))
             given["position_ids"] = positions[:, None] if is_3d else positions[:1]

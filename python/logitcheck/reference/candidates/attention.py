@@ -51,7 +51,9 @@ def head_mapping(scope: Scope) -> Iterator[Mistake]:
         heads = pick(torch.arange(call.query.shape[1]), call.key.shape[1])
         call.key, call.value = call.key[:, heads], call.value[:, heads]
 
-    if modules := scope.find(lambda m: is_attention(m) and getattr(m, "num_key_value_groups", 1) > 1):
+    if modules := scope.find(
+        lambda m: is_attention(m) and getattr(m, "num_key_value_groups", 1) > 1
+    ):
         tiled = editing(modules, partial(remap, lambda heads, count: heads % count))
         yield Mistake("kv-head-mapping", "KV heads tiled (0 1 0 1), not repeated (0 0 1 1)", tiled)
         first = editing(modules, partial(remap, lambda heads, _: heads * 0))
@@ -133,8 +135,12 @@ def cache(scope: Scope) -> Iterator[Mistake]:
         "the prompt's last key missing from the cache": (
             lambda seen, q, k, _: seen & ((q < prompt) | (k != prompt - 1))
         ),
-        "the prompt missing from the cache": lambda seen, q, k, _: seen & ((q < prompt) | (k >= prompt)),
-        "an empty cache at every decoded token": lambda seen, q, k, _: seen & ((q < prompt) | (k == q)),
+        "the prompt missing from the cache": lambda seen, q, k, _: (
+            seen & ((q < prompt) | (k >= prompt))
+        ),
+        "an empty cache at every decoded token": lambda seen, q, k, _: (
+            seen & ((q < prompt) | (k == q))
+        ),
     }
     for words, rule in rules.items():
         yield Mistake("kv-cache", words, _masking(scope, modules, rule), rows="decoded")

@@ -75,7 +75,9 @@ def _pixels(scope: Scope) -> Tensor | None:
 
 def _in_pixels(scope: Scope, cause: str, words: str, edit: Callable[[Tensor], Tensor]) -> Mistake:
     def apply(edits: Edits, _: float) -> None:
-        edits.argument(scope.model, "pixel_values", lambda x: edit(x.float()).reshape(x.shape).to(x))
+        edits.argument(
+            scope.model, "pixel_values", lambda x: edit(x.float()).reshape(x.shape).to(x)
+        )
 
     return Mistake(cause, words, apply, rows="from-image")
 
@@ -89,7 +91,9 @@ def _by_channel(pixels: Tensor) -> Tensor:
 
 def colours(scope: Scope) -> Iterator[Mistake]:
     def columns(name: str) -> Iterator[Tensor]:
-        return (torch.tensor(x, device=scope.model.device)[:, None] for x in _NORMALISATIONS[name][1:])
+        return (
+            torch.tensor(x, device=scope.model.device)[:, None] for x in _NORMALISATIONS[name][1:]
+        )
 
     def levels(name: str, x: Tensor) -> Tensor:
         mean, std = columns(name)
@@ -104,15 +108,22 @@ def colours(scope: Scope) -> Iterator[Mistake]:
         return
     # The golden's own is the one that turns its values back into whole levels.
     sample = _by_channel(pixels)[:64, :, :256].flatten(1)
-    gaps = {name: levels(name, sample).sub(0.5).frac().abs().sub(0.5).abs().mean() for name in _NORMALISATIONS}
+    gaps = {
+        name: levels(name, sample).sub(0.5).frac().abs().sub(0.5).abs().mean()
+        for name in _NORMALISATIONS
+    }
     own = min(gaps, key=lambda name: float(gaps[name]))
-    yield _in_pixels(scope, "bgr", "red and blue swapped", lambda x: normalised(own, levels(own, x).flip(1)))
+    yield _in_pixels(
+        scope, "bgr", "red and blue swapped", lambda x: normalised(own, levels(own, x).flip(1))
+    )
     for name, (cause, *_) in _NORMALISATIONS.items():
         if name != own:
             edit = partial(lambda name, x: normalised(name, levels(own, x)), name)
             yield _in_pixels(scope, cause, f"{name} as the pixels' mean and std", edit)
     words = "the pixels not divided by 255"
-    yield _in_pixels(scope, "missing-rescale", words, lambda x: normalised(own, 255 * levels(own, x)))
+    yield _in_pixels(
+        scope, "missing-rescale", words, lambda x: normalised(own, 255 * levels(own, x))
+    )
 
 
 def order(scope: Scope) -> Iterator[Mistake]:

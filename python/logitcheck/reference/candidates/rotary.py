@@ -143,7 +143,9 @@ def pairing(scope: Scope) -> Iterator[Mistake]:
         width = args[0].shape[-1]
         rotated = width if "vision" in table.where else min(2 * len(table.frequencies), width)
         shape = (-1, 2) if columns else (2, -1)
-        order = torch.cat([torch.arange(rotated).view(shape).T.flatten(), torch.arange(rotated, width)])
+        order = torch.cat(
+            [torch.arange(rotated).view(shape).T.flatten(), torch.arange(rotated, width)]
+        )
         count = _count_rotated(args)
         return rotate(*(x[..., order] for x in args[:count]), *args[count:], **kwargs)
 
@@ -189,7 +191,9 @@ def width(scope: Scope) -> Iterator[Mistake]:
             yield Mistake("rotary-width", words, partial(apply, table, share, False))
             if 0 < share < own:
                 words += ", by the highest frequencies"
-                yield Mistake("rotary-width", words, partial(apply, table, share, True), is_unlikely=True)
+                yield Mistake(
+                    "rotary-width", words, partial(apply, table, share, True), is_unlikely=True
+                )
 
 
 def sections(scope: Scope) -> Iterator[Mistake]:
