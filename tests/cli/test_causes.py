@@ -87,7 +87,9 @@ def test_the_planted_faults_are_those_of_the_registry():
     """A replay's need PyTorch, so its tests are only read here."""
     replayed = (ROOT / "tests/python/test_replay_causes.py").read_text()
     assert set(FAULTS) <= set(CAUSES)
-    assert [cause for cause in CAUSES if cause not in FAULTS and f'"{cause}",' not in replayed] == []
+    assert [
+        cause for cause in CAUSES if cause not in FAULTS and f'"{cause}",' not in replayed
+    ] == []
 
 
 def test_every_cause_has_a_row_in_the_docs():

@@ -13,6 +13,10 @@
 #define DEEP_FAULT_RATIO 4
 /* Two sums of squares over n values differ beyond chance from this over n, as a share. */
 #define CHANCE_SQUARES 256.0
+/* A large mistake changes the noise, which is measured anew only where it was proved. Another site
+ * may have this many times that noise, if no more than this share of its squared error is left. */
+#define UNMEASURED_ROOM 4
+#define GONE_SQUARES 0.02
 
 typedef struct gathering {
     lc_session *session;
@@ -40,10 +44,9 @@ static int effect_on(const gathering *self, const lc_site *site) {
 
 static bool is_explained(const gathering *self, const lc_site *site) {
     const lc_levels *after = &self->after[lc_site_index(self->session, site)];
-    /* The noise with the mistake is known only where it was proved, and is alike elsewhere. */
-    const double room = fmax(self->last.noise.all / site->noise.all, 1);
+    const double room = UNMEASURED_ROOM * fmax(self->last.noise.all / site->noise.all, 1);
     return lc_noise_ratio(after, &site->noise) <= LC_FAULT_RATIO ||
-           (after->squares < 0.01 * site->errors.squares &&
+           (after->squares < GONE_SQUARES * site->errors.squares &&
             lc_noise_ratio(after, &site->noise) <= LC_FAULT_RATIO * room);
 }
 

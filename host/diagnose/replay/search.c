@@ -31,6 +31,7 @@ typedef struct searching {
     int count;
     const lc_mistake *proved;
     lc_proof proof;
+    bool is_past_relatives; /* of that one, which are listed together */
 } searching;
 
 static lc_mistake read_mistake(const cJSON *item) {
@@ -139,8 +140,10 @@ static lc_status judge(searching *self, const lc_mistake *mistake, const lc_tria
                 trial->projection.share, trial->projection.share_error, trial->projection.size,
                 lc_noise_ratio(&trial->left, &search->site->noise)); // DBG
     /* Of two that do the same, the likelier stays. */
-    if (!is_in_the_error(search, mistake, trial) ||
-        (self->proved && trial->left.squares >= self->proof.left.squares * (1 - 1e-4)))
+    const double better = self->proof.left.squares * (search->is_deep ? 0.95 : 0.9999);
+    self->is_past_relatives =
+        search->is_deep && self->proved && trial->projection.cosine < DEEP_COSINE;
+    if (!is_in_the_error(search, mistake, trial) || (self->proved && trial->left.squares >= better))
         return LC_OK;
     lc_levels noise = search->site->noise;
     if (trial->projection.cosine >= CLOSE_COSINE)
@@ -173,7 +176,7 @@ static int rank_of(const searching *self, const lc_mistake *mistake) {
 /* Once a mistake is nearly all of the error, only its near relatives can do better. */
 static bool is_worth_trying(const searching *self, const lc_mistake *mistake) {
     return !self->proved || self->proof.projection.cosine < CLOSE_COSINE ||
-           strcmp(mistake->id, self->proved->id) == 0;
+           (strcmp(mistake->id, self->proved->id) == 0 && !self->is_past_relatives);
 }
 
 static lc_status try_all(searching *self, lc_error *error) {

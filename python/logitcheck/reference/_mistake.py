@@ -11,6 +11,14 @@ from torch import Tensor, nn
 from ._edits import Edits
 from ._parts import tower_of
 
+Rows = Literal["all", "from-image", "decoded"]
+_IN_VISION = " in the vision tower"
+
+
+def rows_of(where: str) -> Rows:
+    """For a mistake whose words end in `where`."""
+    return "from-image" if where.endswith(_IN_VISION) else "all"
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -33,7 +41,7 @@ class Mistake:
     fit: Fit | None = None
     advice: str | None = None  # needed for an id that the library lacks
     is_small: bool = False  # it may hide under the noise, and is tried on healthy modules too
-    rows: Literal["all", "from-image", "decoded"] = "all"  # the rows of logits that it changes
+    rows: Rows = "all"  # the rows of logits that it changes
     is_unlikely: bool = False  # it is tried last
 
 
@@ -60,7 +68,7 @@ class Scope:
 
     def towers(self, is_wanted: Callable[[nn.Module], object]) -> Iterator[tuple[str, list[Any]]]:
         """Each tower that has such modules: what to add to a mistake's words, and the modules."""
-        for tower, words in (("text", ""), ("vision", " in the vision tower")):
+        for tower, words in (("text", ""), ("vision", _IN_VISION)):
             if found := self.find(is_wanted, tower):
                 yield words, found
 

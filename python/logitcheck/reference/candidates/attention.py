@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from .._edits import Attention, Edits
-from .._mistake import Fit, Mistake, Scope, on_each
+from .._mistake import Fit, Mistake, Scope, on_each, rows_of
 from .._parts import is_attention
 from .inputs import edit_positions
 
@@ -43,7 +43,15 @@ def scale(scope: Scope) -> Iterator[Mistake]:
     for where, modules in scope.towers(is_attention):
         fit = Fit((0.9, 0.6, 1.6, 8), right=1, least_change=0.008)
         words = f"a softmax scale of {{}} times the reference's{where}"
-        yield Mistake("attention-scale", words, editing(modules, edit), fit, is_small=True)
+        yield Mistake(
+            "attention-scale",
+            words,
+            editing(modules, edit),
+            fit,
+            is_small=True,
+            rows=rows_of(where),
+            is_unlikely=bool(where),
+        )
 
 
 def head_mapping(scope: Scope) -> Iterator[Mistake]:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from transformers.activations import ACT2CLS, ACT2FN
 
 from .._edits import Edits
-from .._mistake import Mistake, Scope, on_each
+from .._mistake import Mistake, Scope, on_each, rows_of
 
 _ACTIVATIONS = {
     "gelu": "exact GELU",
@@ -43,6 +43,7 @@ def activation(scope: Scope) -> Iterator[Mistake]:
                     f"{words} as the activation{where}",
                     on_each(modules, partial(replace, other)),
                     is_small=min(changed) < 0.05,
+                    rows=rows_of(where),
                     is_unlikely=name.startswith("relu"),
                 )
 
@@ -71,7 +72,7 @@ def gate_and_up(scope: Scope) -> Iterator[Mistake]:
 
     for where, modules in scope.towers(has_both):
         words = f"the gate and up projections swapped{where}"
-        yield Mistake("gate-up-swapped", words, on_each(modules, swap))
+        yield Mistake("gate-up-swapped", words, on_each(modules, swap), rows=rows_of(where))
 
 
 def router(scope: Scope) -> Iterator[Mistake]:

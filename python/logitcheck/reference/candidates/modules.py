@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from ..._torch_modules import output_head
 from ..._torch_recorder import first_tensor
 from .._edits import Edits
-from .._mistake import Fit, Mistake, Scope, on_each
+from .._mistake import Fit, Mistake, Scope, on_each, rows_of
 from .._outputs import with_first_tensor
 from .._parts import is_layer, is_mlp
 
@@ -25,10 +25,11 @@ def _all_and_each(
     scope: Scope, modules: list[Any], cause: str, words: str, every: str, change: Change
 ) -> Iterator[Mistake]:
     """`words` has a `%s` for the modules, which `every` names together."""
-    yield Mistake(cause, words % every, on_each(modules, change), is_unlikely=len(modules) > 1)
+    rows, apply = rows_of(every), on_each(modules, change)
+    yield Mistake(cause, words % every, apply, rows=rows, is_unlikely=len(modules) > 1)
     for module in modules if len(modules) > 1 else ():
         apply = on_each([module], change)
-        yield Mistake(cause, words % scope.path_of(module), apply, is_unlikely=True)
+        yield Mistake(cause, words % scope.path_of(module), apply, rows=rows, is_unlikely=True)
 
 
 def _epsilon_name(module: nn.Module) -> str | None:
@@ -46,7 +47,9 @@ def epsilon(scope: Scope) -> Iterator[Mistake]:
         probes = (1e-5 - own if own < 5e-6 else 1e-6 - own, 1e-3)
         fit = Fit(probes, scale="linear", least_change=4e-7, lowest=-own)
         words = f"the norm's epsilon changed by {{}}{where}"
-        yield Mistake("norm-eps", words, on_each(modules, change), fit, is_small=True)
+        yield Mistake(
+            "norm-eps", words, on_each(modules, change), fit, is_small=True, rows=rows_of(where)
+        )
 
 
 def _hidden_input(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tensor:

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from .._case import has_mrope
 from .._edits import Attention, Edits, source_of
-from .._mistake import Fit, Mistake, Scope, on_each
+from .._mistake import Fit, Mistake, Scope, on_each, rows_of
 from .._parts import is_attention, tower_of
 from .attention import Apply, editing
 
@@ -85,7 +85,7 @@ def base(scope: Scope) -> Iterator[Mistake]:
         probes = [value for value in _USUAL_BASES if not math.isclose(value, table.base)]
         fit = Fit(probes, right=table.base, least_change=0.01 * table.base, lowest=2)
         words = f"a rotary base of {{}}{table.where}"
-        yield Mistake("rope-theta", words, table.setting(rebased), fit)
+        yield Mistake("rope-theta", words, table.setting(rebased), fit, rows=rows_of(table.where))
 
 
 def scaling(scope: Scope) -> Iterator[Mistake]:
@@ -101,7 +101,13 @@ def scaling(scope: Scope) -> Iterator[Mistake]:
             yield Mistake("rope-scaling", words, partial(unscaled, table))
         words = f"the positions divided by {{}}{table.where}"
         fit = Fit((2, 4, 8, 0.5), right=1, least_change=0.01)
-        yield Mistake("rope-scaling", words, table.setting(lambda t, by: t.frequencies / by), fit)
+        yield Mistake(
+            "rope-scaling",
+            words,
+            table.setting(lambda t, by: t.frequencies / by),
+            fit,
+            rows=rows_of(table.where),
+        )
 
 
 def precision(scope: Scope) -> Iterator[Mistake]:
@@ -115,7 +121,7 @@ def precision(scope: Scope) -> Iterator[Mistake]:
         for name in ("bfloat16", "float16"):
             words = f"the rotary frequencies rounded to {name}{table.where}"
             apply = table.setting(partial(rounded, getattr(torch, name)))
-            yield Mistake("rope-precision", words, apply, is_small=True)
+            yield Mistake("rope-precision", words, apply, is_small=True, rows=rows_of(table.where))
         if scope.length > 256:  # Up to there they are exact.
             words = f"the positions rounded to bfloat16{table.where}"
             yield Mistake("rope-precision", words, partial(round_positions, table))
@@ -157,7 +163,12 @@ def pairing(scope: Scope) -> Iterator[Mistake]:
         modules = scope.find(is_attention, "vision" if where else "text")
         for columns, words in ((1, "neighbours (2i, 2i+1)"), (0, "halves (i, i+d/2)")):
             apply = on_each(modules, partial(change, table, columns))
-            yield Mistake("rope-interleaved", f"the rotary pairs taken as {words}{where}", apply)
+            yield Mistake(
+                "rope-interleaved",
+                f"the rotary pairs taken as {words}{where}",
+                apply,
+                rows=rows_of(where),
+            )
 
 
 def width(scope: Scope) -> Iterator[Mistake]:
