@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Checks every backend's KL on a trained vision-language model: see bench/trained.py.
+# Checks every backend's KL, and diagnose's verdicts, on a trained vision-language model: see
+# bench/trained.py and bench/diagnosis.py.
 # usage: scripts/trained-check.sh [PHOTO]
 set -euo pipefail
 # The photo's path is the caller's, so this script stays in the caller's folder.
@@ -19,4 +20,6 @@ if [[ $(cmake --build "$build" --target help) == *logitcheck-emulated* ]]; then
 fi
 cmake --build "$build" -j "$(nproc)" --target "${targets[@]}" >/dev/null
 
-PYTHONPATH=$root/python exec "$venv/bin/python" "$root/bench/trained.py" "$@"
+export PYTHONPATH=$root/python
+"$venv/bin/python" "$root/bench/trained.py" "$@"
+"$venv/bin/python" "$root/bench/diagnosis.py" "$@"

@@ -158,7 +158,8 @@ void lc_suggest_noise(const lc_walk *walk, const lc_row_errors *errors) {
                 &walk->result->candidates,
                 "no fault: the error has the size of %s's noise. If the port computes in that, say "
                 "--precision %s",
-                lc_dtype_name(types[i]), lc_dtype_name(types[i]));
+                types[i] == LC_DTYPE_F16 ? "bfloat16's or float16" : "bfloat16",
+                types[i] == LC_DTYPE_F16 ? "bfloat16 or float16" : "bfloat16");
             return;
         }
     }

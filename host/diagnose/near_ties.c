@@ -7,6 +7,9 @@
 /* Other experts give an unrelated row, which is off by 1.4, and no larger one. */
 #define LARGEST_ERROR 2.0
 
+/* Rounding alone leaves no row this many times as far off as the typical one. */
+#define TIED_OVER_TYPICAL 10
+
 bool lc_may_hold_a_router(const char *name) {
     const char *dot = strrchr(name, '.'), *last = dot ? dot : name;
     return !strcasestr(last, "att") && !strcasestr(last, "norm") && !strcasestr(last, "embed");
@@ -26,4 +29,10 @@ bool lc_may_be_near_ties(const lc_walk *walk, const lc_row_errors *errors) {
         off += row->error > errors->floor.worst;
     }
     return off > 0 && off <= fmax(LARGEST_SHARE * count, 1);
+}
+
+bool lc_may_follow_near_ties(const lc_walk *walk, const lc_row_errors *errors) {
+    return walk->has_passed_experts && errors->precision != LC_DTYPE_F32 &&
+           walk->tower.carried.worst > TIED_OVER_TYPICAL * walk->tower.carried.typical &&
+           lc_has_experts(walk->alignment->sides[LC_GOLDEN]->record);
 }

@@ -168,9 +168,14 @@ static void blame(const id_pair *pair, const char *reference) {
     for (size_t i = 0; i < LC_COUNT_OF(detectors); i++)
         if (detectors[i](pair))
             return;
-    lc_add_message(
-        &result->candidates,
-        "another grid, merge size or rule for blocks; `logitcheck positions` prints the right ids");
+    bool has_vision = false;
+    for (int64_t i = 0; i < pair->count; i++)
+        has_vision |= is_vision(pair, i);
+    lc_add_message(&result->candidates, has_vision
+                                            ? "another grid, merge size or rule for blocks; "
+                                              "`logitcheck positions` prints the right ids"
+                                            : "positions that count a slot of the cache, or a "
+                                              "token, which the prompt does not have");
 }
 
 /* Leaves `built` NULL where the dump does not hold enough. */

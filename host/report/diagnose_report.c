@@ -4,6 +4,7 @@
 #include "host/report/terminal.h"
 
 #define MAX_SHOWN_EDITS 8
+#define MAX_SHOWN_PLACES 4
 
 static void show_line(lc_page *page, const char *label, const char *text) {
     lc_text_printf(&page->text, "%-10s", label);
@@ -43,18 +44,19 @@ static void show_causes(lc_page *page, const lc_diagnosis *result) {
 static void show_replay(lc_page *page, const lc_replay_report *replay) {
     if (replay->logits)
         show_line(page, "logits", replay->logits);
-    const char *label = "\nno cause  ";
+    int count = 0;
     for (const lc_fault *fault = replay->faults; fault < replay->faults + replay->fault_count;
          fault++) {
-        if (fault->cause.id)
+        if (fault->cause.id || count++ >= MAX_SHOWN_PLACES)
             continue;
-        lc_text_add(&page->text, label);
+        lc_text_add(&page->text, count == 1 ? "\nno cause  " : "          ");
         lc_page_quote(page, fault->place);
-        lc_text_printf(&page->text,
-                       ": %.1f times the noise, which no mistake that was tried reproduces\n",
+        lc_text_printf(&page->text, ": %.1f times the noise, and no mistake that was tried fits\n",
                        replay->steps[fault->step].ratio);
-        label = "          ";
     }
+    if (count > MAX_SHOWN_PLACES)
+        lc_text_printf(&page->text, "%-10sand %d more, which --json lists\n", "",
+                       count - MAX_SHOWN_PLACES);
 }
 
 /* Two tensors of one name that were read alike need no line. */

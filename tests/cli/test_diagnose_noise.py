@@ -103,6 +103,17 @@ def test_a_floor_allows_for_a_few_rows_with_other_experts(name, where, experts, 
     assert got["stage"] == (None if passes else name)
 
 
+@pytest.mark.parametrize(("experts", "passes"), [("8", True), ("0", False)])
+def test_rows_that_attend_to_a_near_tie_are_no_onset(experts, passes):
+    errors = {
+        name: np.full(100, UNIT) for name in ("layers.0.attn", "layers.0.mlp", "layers.1.attn")
+    }
+    tied = with_rows(errors, "layers.0.mlp", 66, 0.9)
+    port = with_rows(tied, "layers.1.attn", np.s_[64:], 4 * UNIT)
+    floor = with_rows(tied, "layers.1.attn", np.s_[:], 4 * UNIT)
+    assert diagnose(port, floor=floor, experts=experts)["passed"] == passes
+
+
 def test_without_a_floor_near_ties_are_the_first_candidate():
     got = diagnose(with_rows(MIXTURE, "layers.1.mlp", np.s_[3::30], 0.9), experts="8")
     assert "a few rows chose other experts" in got["candidates"][0]

@@ -205,3 +205,11 @@ def test_the_command_says_what_is_missing(monkeypatch):
     monkeypatch.setenv("LOGITCHECK_PYTHON", "no-such-python")
     done = command(*words, "--replay=model")
     assert done.returncode == 2 and "pip install 'logitcheck[replay]'" in done.stderr
+
+
+def test_a_cause_that_the_dumps_found_in_the_logits_needs_no_search():
+    port = only(golden("llama"), lambda name: False)
+    port["logits"] = port["logits"] / 0.7
+    found = replay("llama", port)
+    assert faults_of(found) == [("the whole model", "logit-scale")]
+    assert found.report["replay"]["trials"] == 0

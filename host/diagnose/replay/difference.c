@@ -14,6 +14,8 @@
 #define WORST_ROW_ROOM 4
 /* The share of a group's rows that near ties among experts leave alone. */
 #define UNTIED_SHARE 0.75
+/* A row counts as changed from this share of its squared error. Float32's rounding stays below. */
+#define UNCHANGED_SQUARES 1e-5
 
 static double sum_squares(const float *values, int64_t count) {
     double sum = 0;
@@ -174,24 +176,45 @@ double lc_noise_ratio(const lc_levels *errors, const lc_levels *noise) {
     return ratio;
 }
 
+typedef struct products {
+    double ee, ec, cc, values;
+    int64_t rows;
+} products;
+
+/* Rows that a change leaves alone say nothing about it, and their noise would drown a few others.
+ */
+static products multiply(const lc_row_layout *layout, const float *before, const float *after) {
+    products sums = {0};
+    for (int64_t row = 0; row < layout->count; row++) {
+        double ee = 0, ec = 0, cc = 0, values = 0;
+#pragma omp simd reduction(+ : ee, ec, cc, values)
+        for (int64_t i = row * layout->width; i < (row + 1) * layout->width; i++) {
+            const double e = before[i], c = e - after[i];
+            ee += e * e;
+            ec += e * c;
+            cc += c * c;
+            values += e != 0 || c != 0;
+        }
+        const bool is_changed = !(cc <= UNCHANGED_SQUARES * ee);
+        sums = (products){sums.ee + is_changed * ee, sums.ec + ec, sums.cc + cc,
+                          sums.values + is_changed * values, sums.rows + is_changed};
+    }
+    return sums;
+}
+
 /* Rounding is alike within a row, which shares its input, and within a column, which shares its
  * weights. So the error of the share is the largest of three: by values, by rows and by columns. */
 bool lc_project(const lc_row_layout *layout, const float *before, const float *after,
                 lc_projection *projection) {
-    const int64_t width = layout->width, total = layout->count * width;
+    const products sums = multiply(layout, before, after);
+    *projection = (lc_projection){.share_error = INFINITY};
+    if (!isfinite(sums.ee + sums.cc) || !(sums.ee > 0))
+        return true;
+    const int64_t width = layout->width;
     double *columns = lc_allocate(width, sizeof *columns);
     if (!columns)
         return false;
-    double ee = 0, ec = 0, cc = 0, changed = 0;
-#pragma omp simd reduction(+ : ee, ec, cc, changed)
-    for (int64_t i = 0; i < total; i++) {
-        const double e = before[i], c = e - after[i];
-        ee += e * e;
-        ec += e * c;
-        cc += c * c;
-        changed += e != 0 || c != 0;
-    }
-    const double share = ec / cc;
+    const double share = sums.ec / sums.cc;
     double by_rows = 0, by_columns = 0;
     for (int64_t row = 0; row < layout->count; row++) {
         double sum = 0;
@@ -206,11 +229,9 @@ bool lc_project(const lc_row_layout *layout, const float *before, const float *a
     for (int64_t i = 0; i < width; i++)
         by_columns += columns[i] * columns[i];
     free(columns);
-    const double by_values = fmax(ee - share * ec, 0) / changed * cc;
-    *projection = (lc_projection){.share_error = INFINITY};
-    if (isfinite(ee + cc) && cc > 0 && ee > 0)
-        *projection = (lc_projection){ec / sqrt(ee * cc), share,
-                                      sqrt(fmax(by_values, fmax(by_rows, by_columns))) / cc,
-                                      sqrt(cc / (double)layout->count)};
+    const double by_values = fmax(sums.ee - share * sums.ec, 0) / sums.values * sums.cc;
+    *projection = (lc_projection){sums.ec / sqrt(sums.ee * sums.cc), share,
+                                  sqrt(fmax(by_values, fmax(by_rows, by_columns))) / sums.cc,
+                                  sqrt(sums.cc / (double)layout->count), sums.rows};
     return true;
 }

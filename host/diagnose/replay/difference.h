@@ -62,6 +62,7 @@ typedef struct lc_projection {
     double cosine;
     double share, share_error; /* e·c / c·c, which is 1 for the right change; its standard error */
     double size;               /* of c, as the relative error of a typical row */
+    int64_t rows;              /* that c changes. The cosine is over those */
 } lc_projection;
 
 bool lc_project(const lc_row_layout *layout, const float *before, const float *after,

@@ -169,7 +169,11 @@ static lc_status search_sites(gathering *self, lc_error *error) {
     lc_session *session = self->session;
     for (int i = 0; i < session->judged_count; i++) {
         lc_site *site = session->judged[i];
-        if (site->is_named)
+        /* What the dumps have found in the logits themselves needs no search of the whole model. */
+        const bool is_known = site == session->logits && was_blamed(session, site) &&
+                              session->walk->result->cause_count &&
+                              !session->walk->result->causes[0].is_probable;
+        if (site->is_named || is_known)
             continue;
         const kin kind = look_at_kind(session, i);
         const double least = session->judged_count == 1 ? LC_FAULT_RATIO : SUSPECT_RATIO;

@@ -52,6 +52,7 @@ typedef struct lc_proof {
     double value;                          /* NaN where none was fitted */
     double left_ratio;                     /* of the error that it leaves, to the noise */
     bool is_deep;                          /* as above; it is set even where none does */
+    bool is_probable;                      /* a mistake that was not tried might do better */
     lc_levels left, noise;
     lc_projection projection;
 } lc_proof;

@@ -3,13 +3,13 @@
 #include "host/diagnose/replay/mistake.h"
 #include "host/diagnose/row_errors.h"
 
-#include <stdio.h> //DBG
 #include <stdlib.h>
 
 /* What a mistake may leave, as a multiple of the noise. Over many layers the noise is less steady.
  */
 #define LEFT_RATIO 1.6
 #define DEEP_LEFT_RATIO 2.0
+#define FINAL_LEFT_RATIO 1.25
 /* The error must hold the mistake's change once: not half of it, and not twice. */
 #define SHARE_ROOM 0.3
 /* Standard errors. Chance reaches 6 once in 10^9 tries, which allows for all that are made here. A
@@ -126,19 +126,13 @@ static bool is_in_the_error(const lc_search *search, const lc_mistake *mistake,
     if (mistake->probe_count && fabs(trial->value - mistake->right) <= mistake->least_change)
         return false;
     if (search->is_deep)
-        return seen->cosine >= (site->layout.count < FEW_ROWS ? CLOSE_COSINE : DEEP_COSINE);
+        return seen->cosine >= (seen->rows < FEW_ROWS ? CLOSE_COSINE : DEEP_COSINE);
     return seen->share >=
            (mistake->probe_count ? LEAST_FITTED_SCORE : LEAST_SCORE) * seen->share_error;
 }
 
 static lc_status judge(searching *self, const lc_mistake *mistake, const lc_trial *trial,
                        lc_error *error) {
-    const lc_search *search = &self->search;
-    if (getenv("DBG"))
-        fprintf(stderr, "%s | %s v=%g cos %.3f share %.3f se %.3f size %.2g left %.2f\n",
-                search->site->name, mistake->key, trial->value, trial->projection.cosine,
-                trial->projection.share, trial->projection.share_error, trial->projection.size,
-                lc_noise_ratio(&trial->left, &search->site->noise)); // DBG
     /* Of two that do the same, the likelier stays. */
     const double better = self->proof.left.squares * (search->is_deep ? 0.95 : 0.9999);
     self->is_past_relatives =
@@ -163,19 +157,27 @@ static lc_status judge(searching *self, const lc_mistake *mistake, const lc_tria
 /* From 0, the likeliest, to 3; or -1 for one that leaves rows alone which are wrong. */
 static int rank_of(const searching *self, const lc_mistake *mistake) {
     const lc_site *site = self->search.site;
+    const double least = fmin(LC_FAULT_RATIO, fmax(LEFT_RATIO, 0.8 * site->ratio));
     int first = 0;
+    double ratio = 0;
     while (first < LC_GROUP_COUNT &&
-           lc_group_ratio(&site->errors, &site->noise, (lc_row_group)first) <= LC_FAULT_RATIO)
+           (ratio = lc_group_ratio(&site->errors, &site->noise, (lc_row_group)first)) <= least)
         first++;
-    if (first < (int)mistake->first_rows)
+    if (first < (int)mistake->first_rows && ratio > LC_FAULT_RATIO)
         return -1;
     const int nearest = first == LC_LATER_ROWS ? LC_IMAGE_ROWS : first % LC_GROUP_COUNT;
     return 2 * mistake->is_unlikely + ((int)mistake->first_rows != nearest);
 }
 
-/* Once a mistake is nearly all of the error, only its near relatives can do better. */
+/* Once a mistake is nearly all of the error, or clearly leaves only noise, none but its near
+ * relatives can do better. */
+static bool is_final(const lc_proof *proof) {
+    return proof->projection.cosine >= CLOSE_COSINE ||
+           (proof->projection.cosine >= DEEP_COSINE && proof->left_ratio <= FINAL_LEFT_RATIO);
+}
+
 static bool is_worth_trying(const searching *self, const lc_mistake *mistake) {
-    return !self->proved || self->proof.projection.cosine < CLOSE_COSINE ||
+    return !self->proved || !is_final(&self->proof) ||
            (strcmp(mistake->id, self->proved->id) == 0 && !self->is_past_relatives);
 }
 
@@ -215,6 +217,7 @@ lc_status lc_search_site(lc_session *session, const lc_site *site, bool is_suspe
     *proof = self.proof;
     proof->is_deep = self.search.is_deep;
     if (self.proved) {
+        proof->is_probable = proof->is_deep && !is_final(proof);
         proof->key = lc_keep_text(session->report, self.proved->key);
         proof->id = lc_keep_text(session->report, self.proved->id);
         proof->words = lc_keep_text(session->report, self.proved->words);

@@ -25,7 +25,7 @@ typedef struct lc_site {
     bool is_hooked; /* the model has such a module, and it gives what the golden holds */
     int calls;      /* in the run that is under way */
     bool is_vision;
-    char part[64]; /* such as "attention" */
+    char part[64]; /* of a layer, such as "attention"; "" outside the layers */
 
     uint32_t bits[LC_ROLE_COUNT]; /* of all its values, which show their precision */
     lc_levels miss;               /* of the model against the golden */

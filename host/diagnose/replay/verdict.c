@@ -40,15 +40,19 @@ static void restate(const lc_session *self, const lc_fault *first) {
                    lc_dtype_name(self->report->precision));
 }
 
+/* A fault that only the dumps have named takes their cause. */
 static void add_causes(const lc_session *self) {
     lc_diagnosis *result = self->walk->result;
-    const lc_replay_report *report = self->report;
-    for (const lc_fault *fault = report->faults; fault < report->faults + report->fault_count;
-         fault++) {
-        if (!fault->cause.id || result->cause_count == LC_MAX_CAUSES)
-            continue;
-        result->causes[result->cause_count] = fault->cause;
-        result->causes[result->cause_count++].place = fault->place;
+    lc_replay_report *report = self->report;
+    const lc_cause *known = result->cause_count ? &result->causes[0] : NULL;
+    for (lc_fault *fault = report->faults; fault < report->faults + report->fault_count; fault++) {
+        if (fault->cause.id && result->cause_count < LC_MAX_CAUSES) {
+            result->causes[result->cause_count] = fault->cause;
+            result->causes[result->cause_count++].place = fault->place;
+        } else if (!fault->cause.id && known &&
+                   strcmp(known->place, report->steps[fault->step].name) == 0) {
+            fault->cause = *known;
+        }
     }
 }
 

@@ -76,7 +76,9 @@ static void describe_kind(const lc_session *self, const lc_change *change, const
     const char *tower = first->is_vision ? "vision" : "text";
     if (first == self->logits)
         lc_text_add(text, self->judged_count == 1 ? "the whole model" : "the way to the logits");
-    else if (total == 1 || layer_of(first->name) < 0)
+    else if (!*first->part && count > 1)
+        lc_text_printf(text, "%s and %d like it", first->name, count - 1);
+    else if (total == 1 || !*first->part)
         lc_text_add(text, first->name);
     else if (count == total)
         lc_text_printf(text, "every %s layer's %s", tower, first->part);
@@ -111,7 +113,10 @@ const char *lc_describe_place(const lc_session *self, const lc_change *change) {
 }
 
 lc_cause lc_describe_cause(const lc_session *self, const lc_site *site, const lc_proof *proof) {
-    lc_cause cause = {.id = proof->id, .advice = proof->advice, .value = proof->value};
+    lc_cause cause = {.id = proof->id,
+                      .advice = proof->advice,
+                      .value = proof->value,
+                      .is_probable = proof->is_probable};
     const lc_cause_entry *entry = lc_cause_at(0);
     for (size_t i = 1; entry && strcmp(entry->id, proof->id) != 0; i++)
         entry = lc_cause_at(i);

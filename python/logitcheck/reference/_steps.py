@@ -14,7 +14,7 @@ from .._torch_modules import output_head
 from .._torch_recorder import first_tensor
 from ._edits import Edits
 from ._outputs import with_first_tensor
-from ._parts import part_of, tower_of
+from ._parts import is_layer, part_of, tower_of
 
 LOGITS, HIDDEN_STATES = "logits", "hidden_states"
 
@@ -24,6 +24,7 @@ class Step:
     index: int
     name: str
     module: nn.Module | None  # None for the logits, the head's input and an unknown name
+    is_in_layer: bool
     # All below is from the survey.
     order: int = -1
     shape: torch.Size = field(default_factory=torch.Size)
@@ -33,9 +34,10 @@ class Step:
     entered: set[nn.Module] = field(default_factory=set)
 
     def describe(self) -> dict[str, str]:
-        if self.module is None:
-            return {"tower": "text", "part": self.name}
-        return {"tower": tower_of(self.name), "part": part_of(self.name, self.module)}
+        part = (
+            part_of(self.name, self.module) if self.module is not None and self.is_in_layer else ""
+        )
+        return {"tower": tower_of(self.name), "part": part}
 
     def holds(self, other: Step) -> bool:
         return other.name.startswith(f"{self.name}.")
@@ -45,7 +47,11 @@ def find_steps(model: nn.Module, names: Sequence[str]) -> list[Step]:
     modules = {path: module for path, module in model.named_modules() if path}
     # A head's output is the logits, which have a step of their own.
     modules = {path: m for path, m in modules.items() if m is not output_head(model)}
-    return [Step(index, name, modules.get(name)) for index, name in enumerate(names)]
+    layers = tuple(f"{path}." for path, module in modules.items() if is_layer(module))
+    return [
+        Step(index, name, modules.get(name), f"{name}.".startswith(layers))
+        for index, name in enumerate(names)
+    ]
 
 
 class Survey:
