@@ -101,7 +101,7 @@ def narrowed(reference: Any, port: Port) -> Any:
         weight.data = weight.data.to(port.dtype)
     for module in model.modules():
         if isinstance(module, torch.nn.Linear):
-            module.forward = multiply.__get__(module)  # type: ignore[method-assign]
+            module.forward = multiply.__get__(module)
     return model
 
 

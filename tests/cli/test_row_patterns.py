@@ -38,7 +38,7 @@ def diagnose(golden, port, metadata=None, name="self_attn", **inputs):
 
 
 def chunks(size):
-    return CAUSAL | ((QUERY >= size) & (KEY // size == QUERY // size))
+    return CAUSAL | ((size <= QUERY) & (KEY // size == QUERY // size))
 
 
 WORDS = {"KV head", "rotary", "softmax scale", "window", "no causal mask"}

@@ -48,7 +48,9 @@ FAULTS = [
         None,
         [
             before_attention(
-                "key_states, value_states = (x.repeat(1, 2, 1, 1) for x in (key_states, value_states)); self.num_key_value_groups = 1"
+                "key_states, value_states = "
+                "(x.repeat(1, 2, 1, 1) for x in (key_states, value_states)); "
+                "self.num_key_value_groups = 1"
             )
         ],
     ),
@@ -67,7 +69,8 @@ FAULTS = [
         21,
         [
             before_attention(
-                "n = key_states.shape[2]; attention_mask = torch.ones(n, n).tril().triu(-20).bool()[None, None, -query_states.shape[2]:]"
+                "n = key_states.shape[2]; seen = torch.ones(n, n).tril().triu(-20).bool(); "
+                "attention_mask = seen[None, None, -query_states.shape[2]:]"
             )
         ],
     ),
@@ -79,7 +82,8 @@ FAULTS = [
         None,
         [
             before_attention(
-                "if query_states.shape[2] == 1: key_states, value_states = key_states[:, :, :-1], value_states[:, :, :-1]"
+                "if query_states.shape[2] == 1: "
+                "key_states, value_states = key_states[:, :, :-1], value_states[:, :, :-1]"
             )
         ],
     ),

@@ -4,12 +4,13 @@ import json
 import os
 from pathlib import Path
 
-import logitcheck
 import numpy as np
 import pytest
 from command import report, run
 from images import write_image
 from PIL import Image
+
+import logitcheck
 
 TOKENS = np.r_[0, 0, 0, 10:23]
 INVERTED = (TOKENS == 0).astype(np.int64)

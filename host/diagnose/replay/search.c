@@ -133,6 +133,7 @@ static bool is_in_the_error(const lc_search *search, const lc_mistake *mistake,
 
 static lc_status judge(searching *self, const lc_mistake *mistake, const lc_trial *trial,
                        lc_error *error) {
+    const lc_search *search = &self->search;
     /* Of two that do the same, the likelier stays. */
     const double better = self->proof.left.squares * (search->is_deep ? 0.95 : 0.9999);
     self->is_past_relatives =

@@ -43,7 +43,7 @@ class Case:
         given = self.sides["golden"] | self.sides[side]
         tokens = given["input_ids"] = given.pop("tokens")[None]
         self._check(model, given)
-        # Without a mask, Hugging Face takes a jump in the positions for the start of another prompt.
+        # Without a mask, Hugging Face takes a jump in the positions for a new prompt.
         mask = given["attention_mask"] = (torch.arange(tokens.shape[1]) >= self.padding).long()[
             None
         ]

@@ -60,7 +60,7 @@ class Scope:
 
     @property
     def length(self) -> int:
-        return self.inputs["input_ids"].shape[1]
+        return int(self.inputs["input_ids"].shape[1])
 
     def find(self, is_wanted: Callable[[nn.Module], object], tower: str = "text") -> list[Any]:
         """The modules of the "text" or the "vision" tower."""

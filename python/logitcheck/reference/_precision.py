@@ -20,7 +20,7 @@ def _is_weight(value: object) -> bool:
     return isinstance(value, Parameter) and value.is_floating_point()
 
 
-class ComputingIn(TorchFunctionMode):
+class ComputingIn(TorchFunctionMode):  # type: ignore[misc]
     """Weights seem to have `dtype`, and each is converted as it is used. So the model's own code
     decides what it widens, as it would after being loaded in that type."""
 

@@ -53,7 +53,7 @@ def epsilon(scope: Scope) -> Iterator[Mistake]:
 
 
 def _hidden_input(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tensor:
-    return args[0] if args else kwargs["hidden_states"]  # type: ignore[no-any-return]
+    return args[0] if args else kwargs["hidden_states"]
 
 
 def skipped_layer(scope: Scope) -> Iterator[Mistake]:
@@ -73,7 +73,7 @@ def skipped_layer(scope: Scope) -> Iterator[Mistake]:
 
 
 def _branches(layer: nn.Module) -> list[nn.Module]:
-    """The modules whose outputs join the stream: attention's and the MLP's, or the norms on them."""
+    """The modules whose outputs join the stream: attention and the MLP, or their norms."""
     if hasattr(layer, "post_feedforward_layernorm"):
         names = ("post_attention_layernorm", "post_feedforward_layernorm")
         return [layer.get_submodule(name) for name in names]

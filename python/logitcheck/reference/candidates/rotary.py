@@ -31,7 +31,7 @@ class _Table:
 
     @property
     def frequencies(self) -> Tensor:
-        return getattr(self.rotary, f"{self.prefix}inv_freq")  # type: ignore[no-any-return]
+        return getattr(self.rotary, f"{self.prefix}inv_freq")
 
     @property
     def settings(self) -> dict[str, Any]:
