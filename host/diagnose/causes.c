@@ -87,6 +87,7 @@ static const lc_cause_entry causes[] = {
      "divide the scores by the root of one head's width, or use the config's own scale"},
     {"kv-head-mapping", "activation",
      "give each key and value head to its own run of neighbouring query heads"},
+    {"qk-norm", "activation", "apply q_norm and k_norm before the rotation"},
     {"causal-mask-missing", "activation",
      "apply the causal mask in every call that has more than one row"},
     {"sliding-window", "activation",

@@ -13,6 +13,9 @@
 #define OVER_MEASURED_FLOOR 1.5
 #define WORST_OVER_MEASURED 5.0
 
+/* How much of its input's error a step hands on differs from run to run by this share of it. */
+#define UNSTEADY_SHARE 0.1
+
 /* Rounding errors add up as a random walk does, by about a unit in each of a layer's steps. */
 #define STEPS_IN_A_LAYER 5
 #define MOST_LAYERS 128
@@ -22,6 +25,10 @@
  * and rounding decides which. */
 #define WORST_TOKEN_NOISE 8.0
 #define WORST_PATCH_NOISE 32.0
+
+/* The worst of more patches is worse, by about this power of their number. */
+#define PATCHES_IN_A_TILE 1024
+#define TAIL_POWER 0.3
 
 /* A jump is this many times all earlier errors, plus a unit. Where no step has one, the largest
  * leap serves, if it is over what healthy models show. */
@@ -60,8 +67,11 @@ static void set_built_in_floor(const lc_walk *walk, lc_row_errors *errors) {
     errors->floor.typical = fmin(GROWTH_IN_A_STEP * walk->tower.noise.typical +
                                      units * lc_unit_noise(errors->precision),
                                  LARGEST_NOISE);
-    errors->floor.worst =
-        fmax(WORST_OVER_TYPICAL * errors->floor.typical, WORST_GROWTH * walk->tower.noise.worst);
+    const double tail = errors->has_own_rows && errors->precision != LC_DTYPE_F32
+                            ? pow(fmax((double)errors->count / PATCHES_IN_A_TILE, 1), TAIL_POWER)
+                            : 1;
+    errors->floor.worst = fmax(WORST_OVER_TYPICAL * tail * errors->floor.typical,
+                               WORST_GROWTH * walk->tower.noise.worst);
 }
 
 static lc_status set_measured_floor(const lc_walk *walk, lc_row_errors noise, lc_row_errors *errors,
@@ -73,9 +83,13 @@ static lc_status set_measured_floor(const lc_walk *walk, lc_row_errors noise, lc
         return lc_fail(error, LC_ERROR_INCOMPARABLE,
                        "%s: '%s' is too far from the golden's to be its noise", walk->floor_label,
                        errors->tensors[LC_GOLDEN]->name);
-    const double slack =
-        OWN_NOISE_UNITS * LC_FLOAT32_NOISE + GROWTH_IN_A_STEP * walk->input_noise.typical;
-    errors->floor.typical = OVER_MEASURED_FLOOR * noise.level.typical + slack;
+    const double slack = OWN_NOISE_UNITS * LC_FLOAT32_NOISE +
+                         GROWTH_IN_A_STEP * walk->input_noise.typical +
+                         UNSTEADY_SHARE * walk->last.typical;
+    /* Later rows attend to one that chose other experts, and the floor's run had other such rows.
+     */
+    errors->floor.typical = fmax(OVER_MEASURED_FLOOR * noise.level.typical + slack,
+                                 walk->has_seen_near_ties ? errors->floor.typical : 0);
     errors->floor.worst = fmax(
         fmax(WORST_OVER_MEASURED * noise.level.worst, WORST_OVER_TYPICAL * errors->floor.typical),
         errors->count >= MANY_ROWS ? errors->floor.worst : 0);
@@ -112,10 +126,10 @@ lc_status lc_measure_step(lc_walk *walk, lc_row_errors *errors, const lc_row_err
     set_built_in_floor(walk, errors);
     walk->measured_steps++;
     walk->unmeasured_floors += walk->floor && !noise;
-    if (!noise)
-        return LC_OK;
-    LC_TRY(set_measured_floor(walk, *noise, errors, error));
-    if (lc_may_be_near_ties(walk, errors))
+    if (noise)
+        LC_TRY(set_measured_floor(walk, *noise, errors, error));
+    lc_note_near_ties(walk, errors);
+    if (noise && lc_may_be_near_ties(walk, errors))
         errors->floor.worst = errors->level.worst;
     return LC_OK;
 }

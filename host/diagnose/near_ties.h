@@ -11,8 +11,7 @@ bool lc_may_hold_a_router(const char *name);
 /* Whether near ties can be all that puts this step over its floor. */
 bool lc_may_be_near_ties(const lc_walk *walk, const lc_row_errors *errors);
 
-/* Whether a row that chose other experts may lie before this step. Later rows attend to it, so
- * their error steps up from there. */
-bool lc_may_follow_near_ties(const lc_walk *walk, const lc_row_errors *errors);
+/* Sets the walk's has_seen_near_ties, at the first step that may show some. */
+void lc_note_near_ties(lc_walk *walk, const lc_row_errors *errors);
 
 #endif

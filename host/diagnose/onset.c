@@ -1,7 +1,5 @@
 #include "host/diagnose/onset.h"
 
-#include "host/diagnose/near_ties.h"
-
 #include <inttypes.h>
 
 /* Rounding errors grow slowly along a prompt, so only the rows next to the onset are compared. */
@@ -98,7 +96,8 @@ static bool blame_at(lc_walk *walk, const lc_row_errors *errors, const lc_row_er
 }
 
 bool lc_blame_onset(lc_walk *walk, const lc_row_errors *errors, const lc_row_errors *before) {
-    if (lc_may_follow_near_ties(walk, errors))
+    /* The error steps up from a near tie too, since later rows attend to it. */
+    if (walk->has_seen_near_ties)
         return false;
     int64_t first = 0, decoded = 0;
     while (first < errors->count && errors->rows[first].kind == LC_PADDING_ROW)

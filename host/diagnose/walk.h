@@ -47,6 +47,7 @@ typedef struct lc_walk {
         double from, to, ratio;
     } jump;
     bool has_passed_experts; /* or a step that may hold some */
+    bool has_seen_near_ties; /* a few rows that may have chosen other experts */
     int compared_stages, measured_steps, unmeasured_floors;
     lc_diagnosis *result;
 } lc_walk;

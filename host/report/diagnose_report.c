@@ -51,8 +51,8 @@ static void show_replay(lc_page *page, const lc_replay_report *replay) {
             continue;
         lc_text_add(&page->text, count == 1 ? "\nno cause  " : "          ");
         lc_page_quote(page, fault->place);
-        lc_text_printf(&page->text, ": %.1f times the noise, and no mistake that was tried fits\n",
-                       replay->steps[fault->step].ratio);
+        lc_text_printf(&page->text, ": %.*f times the noise, and no mistake that was tried fits\n",
+                       replay->steps[fault->step].ratio < 10, replay->steps[fault->step].ratio);
     }
     if (count > MAX_SHOWN_PLACES)
         lc_text_printf(&page->text, "%-10sand %d more, which --json lists\n", "",

@@ -110,8 +110,11 @@ def attention_window(model: nn.Module) -> int | None:
 
 def facts(model: nn.Module) -> dict[str, str]:
     """The metadata that tells a comparison how to judge this model's rows."""
+    # Only eager attention computes anything of its own, such as Gemma 2's soft cap.
+    kernel = getattr(getattr(model, "config", None), "_attn_implementation", None)
     found = {
         "vision_token_ids": vision_token_ids(model),
+        "attn_implementation": kernel if kernel == "eager" else None,
         "experts": expert_count(model),
         "attention_window": attention_window(model),
     }

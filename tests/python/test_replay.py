@@ -1,5 +1,6 @@
 """What a replay promises beside the causes: its verdicts, its refusals and the command."""
 
+import copy
 import json
 import sys
 from pathlib import Path
@@ -213,3 +214,60 @@ def test_a_cause_that_the_dumps_found_in_the_logits_needs_no_search():
     found = replay("llama", port)
     assert faults_of(found) == [("the whole model", "logit-scale")]
     assert found.report["replay"]["trials"] == 0
+
+
+def test_a_port_that_is_not_finite_fails_without_the_goldens_activations():
+    port = run("llama")
+    port["model.layers.1.mlp"] = port["model.layers.1.mlp"] * np.nan
+    bare = only(golden("llama"), lambda name: False)
+    found = logitcheck.diagnose(bare, port, replay=reference("llama"))
+    assert (found.stage, found.causes) == ("model.layers.1.mlp", ["non-finite"])
+
+
+def test_a_candidate_that_lists_nothing_but_an_error_is_a_warning():
+    def mine(scope):
+        raise ValueError("oops")
+
+    found = replay("llama", run("llama", SCALE, dtype=BF16), replay_candidates=[mine])
+    assert found.causes == ["attention-scale"]
+    assert "the replay could not try mine: ValueError: oops" in found.report["warnings"]
+
+
+def test_a_model_whose_frequencies_were_cast_is_refused_for_that():
+    with pytest.raises(logitcheck.Error, match="a cast has rounded"):
+        sides = golden("llama"), golden("llama")
+        logitcheck.diagnose(*sides, replay=copy.deepcopy(reference("llama")).to(BF16))
+
+
+def captured(model, tokens):
+    with logitcheck.capture(model) as dump:
+        model(tokens)
+    return dump
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_near_ties_among_experts_are_no_fault(seed):
+    model = reference("qwen3_moe")
+    tokens = torch.randint(3, 300, (1, 32), generator=torch.Generator().manual_seed(seed))
+    narrow = copy.deepcopy(model)
+    for weight in narrow.parameters():
+        weight.data = weight.data.to(BF16)
+    sides = captured(model, tokens), captured(narrow, tokens)
+    for is_kept in (lambda name: True, lambda name: name[-1].isdigit(), lambda name: False):
+        found = logitcheck.diagnose(sides[0], only(sides[1], is_kept), replay=model)
+        assert faults_of(found) == []
+
+
+def test_one_wrong_expert_is_no_near_tie():
+    def halve(model):
+        chosen = []
+        mlp = model.model.layers[1].mlp
+        with mlp.gate.register_forward_hook(lambda *call: chosen.append(call[2][2])):
+            model(golden_tokens)
+        counts = chosen[0].flatten().bincount()
+        mlp.experts.down_proj[int((counts - 3).abs().argmin())] *= 0.5
+
+    golden_tokens = torch.tensor(golden("qwen3_moe")["tokens"])[None]
+    floor = run("qwen3_moe", dtype=BF16)
+    found = replay("qwen3_moe", run("qwen3_moe", dtype=BF16, change=halve), noise_floor=floor)
+    assert faults_of(found) == [("text layer 1's MLP", None)]

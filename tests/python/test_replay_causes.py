@@ -28,6 +28,19 @@ def widen_window(model):
 # The cause, the family, the stage after "layers.", the fitted value, and how the port is run.
 FAULTS = [
     (
+        "qk-norm",
+        "gemma3_text",
+        "0.self_attn",
+        None,
+        [
+            Edit(
+                "gemma3.Gemma3Attention.forward",
+                "query_states = self.q_norm(query_states)\n    key_states = self.k_norm(key_states)",
+                "pass",
+            )
+        ],
+    ),
+    (
         "attention-scale",
         "gemma3_text",
         "0.self_attn",
@@ -296,6 +309,7 @@ FAULTS = [
 PIXEL_FAULTS = [
     ("tile-order", lambda x: x.roll(1, 1)),
     ("image-order", lambda x: x.flip(1)),
+    ("mean-std", lambda x: (x + 1) / 2),
     ("bgr", lambda x: x.flip(2)),
 ]
 
@@ -359,7 +373,8 @@ def test_logits_alone_give_a_cause_in_the_pixels(cause, edit):
 @pytest.mark.parametrize("family", CONFIGS)
 def test_a_healthy_port_passes_in_three_passes(family, dtype):
     port = run(family, dtype=dtype, change=lambda model: model.set_attn_implementation("eager"))
-    found = replay(family, port)
+    floor = {"noise_floor": run(family, dtype=dtype)} if family.endswith("moe") else {}
+    found = replay(family, port, **floor)
     assert found, str(found)
     assert found.report["replay"]["passes"] == 3
     assert len(found.report["replay"]["steps"]) == len(found.report["steps"])

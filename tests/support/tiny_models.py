@@ -46,6 +46,7 @@ CONFIGS = {
         "query_pre_attn_scalar": 48,
     },
     "qwen2_moe": TEXT | EXPERTS | {"shared_expert_intermediate_size": 96},
+    "qwen3_moe": TEXT | EXPERTS | {"num_experts": 32, "head_dim": 32},
     "gpt2": TEXT,
     "idefics3": {
         "text_config": TEXT | {"model_type": "llama"},

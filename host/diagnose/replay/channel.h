@@ -8,7 +8,9 @@
  *   list   asks for the mistakes that could be made at one step.
  *   run    runs the model, with some mistakes, up to a step or to its end. Meanwhile the model
  * sends `output` with a step's values, or `fetch` for a step that it leaves out. The answer is
- *          `keep`, or `rows`: int64 row numbers, and the float32 values to go on with. */
+ *          `keep`, or `rows`: int64 row numbers, and the float32 values to go on with.
+ *          In a survey, an output behind one router has `margins`: for each row, by how much its
+ * last chosen expert beat the next, as a share of the typical score. */
 #ifndef LC_HOST_DIAGNOSE_REPLAY_CHANNEL_H
 #define LC_HOST_DIAGNOSE_REPLAY_CHANNEL_H
 

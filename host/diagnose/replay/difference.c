@@ -102,7 +102,7 @@ static lc_levels summarise(double *errors, const lc_row_group *groups, int64_t c
         const double cap = members[(int64_t)((is_trimmed ? UNTIED_SHARE : 1) * (double)(size - 1))];
         for (int64_t i = 0; i < size; i++) {
             levels.groups[group] += fmin(members[i], cap) / (double)size;
-            levels.squares += members[i] * members[i];
+            levels.squares += fmin(members[i], cap) * fmin(members[i], cap);
         }
         levels.all += levels.groups[group] * (double)size / (double)count;
         levels.worst = fmax(levels.worst, cap);
@@ -115,10 +115,14 @@ bool lc_measure_levels(const lc_row_layout *layout, const float *difference, lc_
     if (!errors)
         return false;
     for (int64_t row = 0; row < layout->count; row++)
-        errors[row] = sqrt(sum_squares(difference + row * layout->width, layout->width));
+        errors[row] = lc_error_of_row(layout, difference, row);
     *levels = summarise(errors, layout->groups, layout->count, layout->may_hold_experts);
     free(errors);
     return true;
+}
+
+double lc_error_of_row(const lc_row_layout *layout, const float *difference, int64_t row) {
+    return sqrt(sum_squares(difference + row * layout->width, layout->width));
 }
 
 /* With signs at random, the sums keep a row's length on average. */
@@ -178,60 +182,84 @@ double lc_noise_ratio(const lc_levels *errors, const lc_levels *noise) {
 
 typedef struct products {
     double ee, ec, cc, values;
-    int64_t rows;
+    double weight;
 } products;
 
-/* Rows that a change leaves alone say nothing about it, and their noise would drown a few others.
- */
-static products multiply(const lc_row_layout *layout, const float *before, const float *after) {
-    products sums = {0};
-    for (int64_t row = 0; row < layout->count; row++) {
-        double ee = 0, ec = 0, cc = 0, values = 0;
+static products multiply(const float *before, const float *after, int64_t width) {
+    double ee = 0, ec = 0, cc = 0, values = 0;
 #pragma omp simd reduction(+ : ee, ec, cc, values)
-        for (int64_t i = row * layout->width; i < (row + 1) * layout->width; i++) {
-            const double e = before[i], c = e - after[i];
-            ee += e * e;
-            ec += e * c;
-            cc += c * c;
-            values += e != 0 || c != 0;
-        }
-        const bool is_changed = !(cc <= UNCHANGED_SQUARES * ee);
-        sums = (products){sums.ee + is_changed * ee, sums.ec + ec, sums.cc + cc,
-                          sums.values + is_changed * values, sums.rows + is_changed};
+    for (int64_t i = 0; i < width; i++) {
+        const double e = before[i], c = e - after[i];
+        ee += e * e;
+        ec += e * c;
+        cc += c * c;
+        values += e != 0 || c != 0;
     }
-    return sums;
+    /* A row that the change leaves alone says nothing about it, and many would drown a few others.
+     */
+    return (products){ee, ec, cc, values, !(cc <= UNCHANGED_SQUARES * ee)};
+}
+
+/* The smallest change can tip the near tie that the port tipped, and would then seem to explain the
+ * whole error. So no row counts for more than the middle one. */
+static void level_rows(products *rows, int64_t count, double *spare) {
+    int64_t changed = 0;
+    for (int64_t row = 0; row < count; row++)
+        if (rows[row].weight)
+            spare[changed++] = fmax(rows[row].ee, rows[row].cc);
+    const double cap = lc_upper_median(spare, changed);
+    for (int64_t row = 0; row < count; row++)
+        rows[row].weight *=
+            fmin(cap / fmax(rows[row].ee, rows[row].cc), changed >= STEADY_ROWS / 2);
 }
 
 /* Rounding is alike within a row, which shares its input, and within a column, which shares its
  * weights. So the error of the share is the largest of three: by values, by rows and by columns. */
-bool lc_project(const lc_row_layout *layout, const float *before, const float *after,
-                lc_projection *projection) {
-    const products sums = multiply(layout, before, after);
-    *projection = (lc_projection){.share_error = INFINITY};
+static lc_projection project(const lc_row_layout *layout, const products *rows, const float *before,
+                             const float *after, double *columns) {
+    products sums = {0};
+    int64_t changed = 0;
+    for (const products *row = rows; row < rows + layout->count; row++) {
+        changed += row->weight > 0;
+        sums = (products){sums.ee + row->weight * row->ee, sums.ec + row->weight * row->ec,
+                          sums.cc + row->weight * row->cc,
+                          sums.values + (row->weight > 0) * row->values, 0};
+    }
     if (!isfinite(sums.ee + sums.cc) || !(sums.ee > 0))
-        return true;
+        return (lc_projection){.share_error = INFINITY};
     const int64_t width = layout->width;
-    double *columns = lc_allocate(width, sizeof *columns);
-    if (!columns)
-        return false;
     const double share = sums.ec / sums.cc;
     double by_rows = 0, by_columns = 0;
     for (int64_t row = 0; row < layout->count; row++) {
-        double sum = 0;
-#pragma omp simd reduction(+ : sum)
+        const double weight = rows[row].weight,
+                     sum = weight * (rows[row].ec - share * rows[row].cc);
+        by_rows += sum * sum;
         for (int64_t i = 0; i < width; i++) {
             const double e = before[row * width + i], c = e - after[row * width + i];
-            sum += (e - share * c) * c;
-            columns[i] += (e - share * c) * c;
+            columns[i] += weight * (e - share * c) * c;
         }
-        by_rows += sum * sum;
     }
     for (int64_t i = 0; i < width; i++)
         by_columns += columns[i] * columns[i];
-    free(columns);
     const double by_values = fmax(sums.ee - share * sums.ec, 0) / sums.values * sums.cc;
-    *projection = (lc_projection){sums.ec / sqrt(sums.ee * sums.cc), share,
-                                  sqrt(fmax(by_values, fmax(by_rows, by_columns))) / sums.cc,
-                                  sqrt(sums.cc / (double)layout->count), sums.rows};
-    return true;
+    return (lc_projection){sums.ec / sqrt(sums.ee * sums.cc), share,
+                           sqrt(fmax(by_values, fmax(by_rows, by_columns))) / sums.cc,
+                           sqrt(sums.cc / (double)layout->count), changed};
+}
+
+bool lc_project(const lc_row_layout *layout, const float *before, const float *after,
+                lc_projection *projection) {
+    const int64_t count = layout->count, width = layout->width;
+    products *rows = lc_allocate(count, sizeof *rows);
+    double *spare = lc_allocate(width + count, sizeof *spare);
+    const bool has_memory = rows && spare;
+    for (int64_t row = 0; row < count && has_memory; row++)
+        rows[row] = multiply(before + row * width, after + row * width, width);
+    if (has_memory && layout->may_hold_experts)
+        level_rows(rows, count, spare + width);
+    if (has_memory)
+        *projection = project(layout, rows, before, after, spare);
+    free(rows);
+    free(spare);
+    return has_memory;
 }

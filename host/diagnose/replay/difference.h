@@ -38,6 +38,7 @@ typedef struct lc_levels {
  * is own's own_rows[i]. False without memory. */
 bool lc_subtract_dump(const lc_row_layout *layout, const float *own, int64_t own_width,
                       const int64_t *own_rows, const float *dumped, float *difference);
+double lc_error_of_row(const lc_row_layout *layout, const float *difference, int64_t row);
 bool lc_measure_levels(const lc_row_layout *layout, const float *difference, lc_levels *levels);
 
 /* A few sums of a few rows. They give the distance between two passes without keeping either. */

@@ -9,8 +9,6 @@
 #define SUSPECT_RATIO 1.8
 /* A module that is this much worse than the others of its kind gets the small mistakes too. */
 #define ODD_RATIO 1.25
-/* Over many layers, healthy ports differ more from the noise that one run shows. */
-#define DEEP_FAULT_RATIO 4
 /* Two sums of squares over n values differ beyond chance from this over n, as a share. */
 #define CHANCE_SQUARES 256.0
 /* A large mistake changes the noise, which is measured anew only where it was proved. Another site
@@ -186,7 +184,17 @@ static lc_status search_sites(gathering *self, lc_error *error) {
 }
 
 static bool is_at_fault(const lc_site *site) {
-    return !site->is_settled && site->ratio > (site->is_deep ? DEEP_FAULT_RATIO : LC_FAULT_RATIO);
+    const double deep = LC_DEEP_FAULT_RATIO * (site->layout.may_hold_experts ? 2 : 1);
+    return !site->is_settled && site->ratio > (site->is_deep ? deep : LC_FAULT_RATIO);
+}
+
+/* A value that fits some modules of a kind, while others have no cause, may stand in for theirs. */
+static void doubt_fits(const lc_session *session, const lc_site *unexplained) {
+    lc_replay_report *report = session->report;
+    for (lc_fault *fault = report->faults; fault < report->faults + report->fault_count; fault++)
+        fault->cause.is_probable |=
+            fault->cause.id && !isnan(fault->cause.value) &&
+            lc_are_one_kind(report->steps[fault->step].name, unexplained->name);
 }
 
 static lc_status place_the_rest(lc_session *session, lc_error *error) {
@@ -199,8 +207,10 @@ static lc_status place_the_rest(lc_session *session, lc_error *error) {
             if (is_at_fault(session->judged[i]) &&
                 lc_are_one_kind(session->judged[i]->name, session->judged[first]->name))
                 change.sites[change.site_count++] = lc_site_index(session, session->judged[i]);
-        if (change.site_count)
+        if (change.site_count) {
+            doubt_fits(session, session->judged[first]);
             add_fault(session, &change, NULL);
+        }
     }
     free(change.sites);
     return LC_OK;

@@ -15,6 +15,9 @@
 #define NOISE_PER_POSITION 6e-8
 /* The model may miss the golden by this share of the port's noise. */
 #define NEGLIGIBLE_NOISE 0.5
+/* Rounding cannot overturn a router's choice by this margin, which is 16 units of bfloat16. */
+#define CLEAR_MARGIN 0.06
+#define CLEAR_FLOAT32_MARGIN 1e-3
 
 static lc_dtype coarser(lc_dtype a, lc_dtype b) {
     return lc_unit_noise(a) > lc_unit_noise(b) ? a : b;
@@ -70,19 +73,41 @@ static bool visit_golden(lc_session *self, lc_output *output, void *unrelated_co
     lc_site *site = output->site;
     if (site->has_golden)
         site->miss = output->levels;
+    if (output->levels.all <= UNRELATED_ERROR || site == self->logits)
+        return true;
     /* The port's own tensor may be that far off through a fault, but not if its logits pass. */
-    if (output->levels.all > UNRELATED_ERROR && site != self->logits &&
-        (site->has_golden || !self->walk->result->stage)) {
-        site->is_hooked = false;
-        *(int *)unrelated_count += site->has_golden;
-    }
+    if (!site->has_golden && (self->walk->result->stage || !isfinite(output->levels.all)))
+        return true;
+    site->is_hooked = false;
+    *(int *)unrelated_count += site->has_golden;
+    if (!site->has_golden)
+        lc_add_message(&self->walk->result->warnings,
+                       "the port's '%s' is off by %.2g from the module of that name. The logits "
+                       "pass, so it is taken for another tensor",
+                       site->name, output->levels.all);
     return true;
+}
+
+/* A mean leaves out the rows that may be near ties, and with them a wrong expert. Its rows give it
+ * away, since most of them chose it by a clear margin. */
+static void note_untied_rows(lc_site *site, const lc_output *output) {
+    const cJSON *margin = output->margins ? output->margins->child : NULL;
+    for (int64_t row = 0, at = 0; row < site->layout.count; row++) {
+        for (; margin && at < site->model_rows[row]; at++)
+            margin = margin->next;
+        for (int is_16_bit = 0; is_16_bit < 2 && margin; is_16_bit++)
+            if (margin->valuedouble > (is_16_bit ? CLEAR_MARGIN : CLEAR_FLOAT32_MARGIN))
+                site->untied_worst[is_16_bit] =
+                    fmax(site->untied_worst[is_16_bit],
+                         lc_error_of_row(&site->layout, output->difference, row));
+    }
 }
 
 static bool visit_port(lc_session *self, lc_output *output, void *state) {
     (void)state;
     lc_site *site = output->site;
     site->errors = output->levels;
+    note_untied_rows(site, output);
     self->judged[self->judged_count++] = site;
     if (!(site->sketch = lc_allocate_unfilled(1, sizeof *site->sketch)))
         return false;
@@ -143,9 +168,18 @@ static void keep_judged(lc_session *self) {
     int kept = 0;
     for (int i = 0; i < self->judged_count; i++) {
         lc_site *site = self->judged[i];
-        if (site->is_hooked && !isfinite(site->errors.all))
+        lc_diagnosis *result = self->walk->result;
+        if (site->is_hooked && !isfinite(site->errors.all)) {
+            if (!result->stage && !site->has_golden) {
+                lc_blame_stage(result, site->name, "it is not finite, though its input is");
+                lc_add_cause(result, LC_CAUSE("non-finite", NAN), "the reference is finite here");
+            }
             break;
-        site->ratio = lc_noise_ratio(&site->errors, &site->noise);
+        }
+        lc_levels errors = site->errors;
+        errors.worst =
+            fmax(errors.worst, site->untied_worst[self->report->precision != LC_DTYPE_F32]);
+        site->ratio = lc_noise_ratio(&errors, &site->noise);
         if (site->is_hooked && site->calls && isfinite(site->noise.all))
             self->judged[kept++] = site;
     }

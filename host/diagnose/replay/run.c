@@ -104,6 +104,7 @@ static lc_status take_output(lc_session *self, const lc_run *run, const cJSON *m
         site->bits[role] = merge_bits(held->dumped, layout.count * layout.width);
     layout.kind = is_logits && role == LC_GOLDEN ? LC_LOGIT_VALUES : layout.kind;
     lc_output *output = &held->output;
+    output->margins = cJSON_GetObjectItemCaseSensitive(message, "margins");
     output->difference = lc_allocate_unfilled(layout.count * layout.width, sizeof(float));
     if (!output->difference ||
         !lc_subtract_dump(&layout, held->own, width, site->model_rows, held->dumped,

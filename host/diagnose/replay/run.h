@@ -17,6 +17,7 @@ typedef struct lc_output {
     lc_site *site;
     float *difference; /* from the dump. A visitor may take it, and leave NULL */
     lc_levels levels;
+    const cJSON *margins; /* see channel.h; may be NULL */
 } lc_output;
 
 typedef struct lc_run {

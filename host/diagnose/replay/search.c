@@ -68,6 +68,15 @@ static lc_status list_mistakes(searching *self, lc_error *error) {
     LC_TRY(lc_receive_message(&session->channel, &self->listed, error));
     self->search.is_deep = lc_number_field(self->listed, "layers") > 1;
     const cJSON *items = cJSON_GetObjectItemCaseSensitive(self->listed, "mistakes"), *item;
+    cJSON_ArrayForEach(item, cJSON_GetObjectItemCaseSensitive(self->listed, "failures")) {
+        lc_add_message(&session->walk->result->warnings, "the replay could not try %s",
+                       cJSON_IsString(item) ? item->valuestring : "a candidate");
+    }
+    /* Over many layers, a near tie spreads to all later rows, and so does any change that tips it.
+     */
+    const lc_site *site = self->search.site;
+    if (self->search.is_deep && site->layout.may_hold_experts && site->ratio < LC_DEEP_FAULT_RATIO)
+        return LC_OK;
     if (!(self->mistakes = lc_allocate(cJSON_GetArraySize(items), sizeof *self->mistakes)))
         return lc_out_of_memory(error);
     cJSON_ArrayForEach(item, items) {
@@ -158,14 +167,13 @@ static lc_status judge(searching *self, const lc_mistake *mistake, const lc_tria
 /* From 0, the likeliest, to 3; or -1 for one that leaves rows alone which are wrong. */
 static int rank_of(const searching *self, const lc_mistake *mistake) {
     const lc_site *site = self->search.site;
-    const double least = fmin(LC_FAULT_RATIO, fmax(LEFT_RATIO, 0.8 * site->ratio));
+    for (int group = 0; group < (int)mistake->first_rows; group++)
+        if (lc_group_ratio(&site->errors, &site->noise, (lc_row_group)group) > LC_FAULT_RATIO)
+            return -1;
     int first = 0;
-    double ratio = 0;
     while (first < LC_GROUP_COUNT &&
-           (ratio = lc_group_ratio(&site->errors, &site->noise, (lc_row_group)first)) <= least)
+           site->errors.groups[first] <= LEFT_RATIO * site->noise.groups[first])
         first++;
-    if (first < (int)mistake->first_rows && ratio > LC_FAULT_RATIO)
-        return -1;
     const int nearest = first == LC_LATER_ROWS ? LC_IMAGE_ROWS : first % LC_GROUP_COUNT;
     return 2 * mistake->is_unlikely + ((int)mistake->first_rows != nearest);
 }

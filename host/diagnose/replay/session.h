@@ -10,6 +10,8 @@
 
 /* A module is at fault from this many times its noise. */
 #define LC_FAULT_RATIO 2.5
+/* Over many layers, healthy ports differ more from the noise that one run shows. */
+#define LC_DEEP_FAULT_RATIO 4
 
 /* A step that the port dumped. */
 typedef struct lc_site {
@@ -30,7 +32,9 @@ typedef struct lc_site {
     uint32_t bits[LC_ROLE_COUNT]; /* of all its values, which show their precision */
     lc_levels miss;               /* of the model against the golden */
     lc_levels errors, noise;
-    lc_sketch *sketch; /* from the pass with the port's tensors until the one for the noise */
+    double untied_worst[2]; /* of the rows whose experts are beyond doubt: in float32, and in 16
+                               bits */
+    lc_sketch *sketch;      /* from the pass with the port's tensors until the one for the noise */
     double ratio;
     bool was_suspect;          /* and was tried with every mistake */
     bool is_deep;              /* a search has found several layers before it */

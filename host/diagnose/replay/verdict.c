@@ -20,14 +20,28 @@ static int64_t order_of(const lc_diagnosis *result, const char *stage) {
     return strcmp(stage, "logits") == 0 ? INT64_MAX : -1;
 }
 
+/* Drops the guesses at a fault, and keeps the ways in which there may be none. */
+static void drop_guesses(lc_diagnosis *result) {
+    lc_messages *candidates = &result->candidates;
+    size_t kept = 0;
+    for (size_t i = 0; i < candidates->count; i++) {
+        if (strncmp(candidates->items[i], "no fault", strlen("no fault")) == 0)
+            candidates->items[kept++] = candidates->items[i];
+        else
+            free(candidates->items[i]);
+    }
+    candidates->count = kept;
+    result->next_dump = NULL;
+}
+
 static void restate(const lc_session *self, const lc_fault *first) {
     lc_diagnosis *result = self->walk->result;
     const lc_local_step *step = &self->report->steps[first->step];
     const bool has_moved = !result->stage || strcmp(result->stage, step->name) != 0;
-    if (has_moved || first->cause.id) {
+    if (has_moved || first->cause.id)
+        drop_guesses(result);
+    if (first->cause.id)
         lc_messages_free(&result->candidates);
-        result->next_dump = NULL;
-    }
     if (!has_moved)
         return;
     free(result->stage);
@@ -62,6 +76,13 @@ static void note_no_fault(const lc_session *self) {
     double worst = 0;
     for (size_t i = 0; i < report->step_count; i++)
         worst = fmax(worst, report->steps[i].ratio);
+    const lc_site *blamed = result->stage ? site_named(self, result->stage) : NULL;
+    if (blamed && !blamed->is_deep && !result->cause_count && worst <= LC_FAULT_RATIO) {
+        drop_guesses(result);
+        if (!result->candidates.count)
+            lc_add_message(&result->candidates, "no fault: each module is within its own noise. "
+                                                "--noise-floor allows for what that adds up to");
+    }
     if (report->step_count)
         lc_add_message(
             &result->matched,

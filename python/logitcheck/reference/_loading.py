@@ -24,6 +24,9 @@ def loader(model: Any, device: str = "cpu", trust_remote_code: bool = False) -> 
 
     def load(attention: str) -> Any:
         if isinstance(model, torch.nn.Module):
+            for name, buffer in model.named_buffers():
+                if name.endswith("inv_freq") and buffer.element_size() < 4:
+                    raise Error(f"a cast has rounded {name}; give the dtype to from_pretrained")
             return model
         source = remote.fetch_model(os.fspath(model), weights=True)
         if not os.path.isfile(os.path.join(source, "config.json")):

@@ -130,7 +130,10 @@ class Runner:
             return output
         if self._until in (None, step):
             shape = [own.numel() // own.shape[-1], own.shape[-1]]
-            self._channel.send("output", own, step=step.index, shape=shape, **step.describe())
+            facts = step.describe() | {
+                "margins": self._survey and self._survey.take_margins(shape[0])
+            }
+            self._channel.send("output", own, step=step.index, shape=shape, **facts)
             given = self._receive()
         else:
             given = self._fetch(step)

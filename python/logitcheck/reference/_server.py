@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 import torch
-from tqdm import tqdm
+from tqdm import tqdm  # type: ignore[import-untyped]
 
 from .._errors import Error
 from ._case import Case, input_names
@@ -40,6 +40,7 @@ class _Server(ExitStack):
         self._model: Any = None
         self._runner: Runner
         self._listed: tuple[list[int], dict[str, Mistake]] = ([], {})
+        self._failures: set[str] = set()
         self._progress: tqdm[Any] | None = None
 
     def serve(self) -> None:
@@ -85,7 +86,13 @@ class _Server(ExitStack):
     def _mistakes(self, indices: list[int]) -> dict[str, Mistake]:
         if self._listed[0] != indices:
             scope = self._scope(indices)
-            found = {_key(m): m for candidate in self._candidates for m in candidate(scope)}
+            found: dict[str, Mistake] = {}
+            for candidate in self._candidates:
+                try:
+                    found |= {_key(mistake): mistake for mistake in candidate(scope)}
+                except Exception as error:
+                    name = getattr(candidate, "__name__", "a candidate")
+                    self._failures.add(f"{name}: {_explain(error)}")
             self._listed = (indices, found)
         return self._listed[1]
 
@@ -96,7 +103,8 @@ class _Server(ExitStack):
             | {"key": key, "apply": None, "fit": mistake.fit and dataclasses.asdict(mistake.fit)}
             for key, mistake in self._mistakes([request["step"]]).items()
         ]
-        return {"mistakes": mistakes, "layers": sum(map(is_attention, running))}
+        layers = sum(map(is_attention, running))
+        return {"mistakes": mistakes, "layers": layers, "failures": sorted(self._failures)}
 
     def _run(self, request: dict[str, Any]) -> dict[str, Any]:
         changes = [

@@ -54,6 +54,18 @@ def find_steps(model: nn.Module, names: Sequence[str]) -> list[Step]:
     ]
 
 
+def _margins_of(output: Any) -> list[float]:
+    """A router gives its scores, the chosen experts' weights and their numbers."""
+    if not isinstance(output, tuple) or len(output) != 3 or output[2].dtype != torch.int64:
+        return []
+    scores, chosen = output[0].float(), output[2]
+    if scores.ndim != 2 or scores.shape[1] <= chosen.shape[1]:
+        return []
+    scores = scores.log() if scores.min() >= 0 else scores
+    gaps = scores.gather(1, chosen).amin(1) - scores.scatter(1, chosen, -torch.inf).amax(1)
+    return list((gaps / scores.square().mean(1).sqrt()).nan_to_num(0, 0, 0).tolist())
+
+
 class Survey:
     """Watches one pass, to learn which modules lie between the steps and how to leave steps out."""
 
@@ -63,6 +75,7 @@ class Survey:
         self._calls: list[tuple[nn.Module, ...]] = []  # each call, after those that enclose it
         self._taken, self._count = 0, 0  # the calls that earlier steps have, and those steps
         self._enclosing: list[nn.Module] = []  # at the last step
+        self._margins: list[list[float]] = []
         self._last: tuple[Step, Tensor] | None = None
         for module in model.modules():
             edits.around(module, partial(self._watch, module))
@@ -75,9 +88,17 @@ class Survey:
         self._open.append(module)
         self._calls.append(tuple(self._open))
         try:
-            return forward(*args, **kw)
+            output = forward(*args, **kw)
         finally:
             self._open.pop()
+        if type(module).__name__.endswith("Router"):
+            self._margins.append(_margins_of(output))
+        return output
+
+    def take_margins(self, rows: int) -> list[float] | None:
+        """Of the router since the step before, if there was just one."""
+        found, self._margins = self._margins, []
+        return found[0] if len(found) == 1 and len(found[0]) == rows else None
 
     def note(self, step: Step, output: Any) -> None:
         """Call it when the step has ended, with what the model is to go on with."""

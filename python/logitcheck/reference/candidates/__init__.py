@@ -9,6 +9,7 @@ BUILT_IN: tuple[Candidate, ...] = (
     rotary.base,
     attention.head_mapping,
     attention.causal_mask,
+    attention.norms,
     attention.scale,
     mlp.gate_and_up,
     mlp.activation,

@@ -68,6 +68,16 @@ def head_mapping(scope: Scope) -> Iterator[Mistake]:
         yield Mistake("kv-head-mapping", "every query head reading KV head 0", first)
 
 
+def norms(scope: Scope) -> Iterator[Mistake]:
+    def leave_out(edits: Edits, module: Any, _: float) -> None:
+        for norm in (module.q_norm, module.k_norm):
+            edits.around(norm, lambda _forward, x: x)
+
+    for where, modules in scope.towers(lambda m: hasattr(m, "q_norm") and hasattr(m, "k_norm")):
+        words = f"the norms of q and k left out{where}"
+        yield Mistake("qk-norm", words, on_each(modules, leave_out), rows=rows_of(where))
+
+
 def causal_mask(scope: Scope) -> Iterator[Mistake]:
     modules, prompt = scope.find(is_attention), scope.prefill - scope.padding
     rules: dict[str, Masking] = {"no causal mask": lambda seen, q, k, _: seen | (k > q)}

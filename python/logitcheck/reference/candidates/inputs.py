@@ -108,11 +108,12 @@ def colours(scope: Scope) -> Iterator[Mistake]:
         return
     # The golden's own is the one that turns its values back into whole levels.
     sample = _by_channel(pixels)[:64, :, :256].flatten(1)
-    gaps = {
-        name: levels(name, sample).sub(0.5).frac().abs().sub(0.5).abs().mean()
-        for name in _NORMALISATIONS
-    }
-    own = min(gaps, key=lambda name: float(gaps[name]))
+
+    def gap(name: str) -> float:
+        values = levels(name, sample)
+        return float((values - values.round().clamp(0, 255)).abs().mean())
+
+    own = min(_NORMALISATIONS, key=gap)
     yield _in_pixels(
         scope, "bgr", "red and blue swapped", lambda x: normalised(own, levels(own, x).flip(1))
     )
