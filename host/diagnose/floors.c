@@ -88,8 +88,11 @@ static lc_status set_measured_floor(const lc_walk *walk, lc_row_errors noise, lc
                          UNSTEADY_SHARE * walk->last.typical;
     /* Later rows attend to one that chose other experts, and the floor's run had other such rows.
      */
-    errors->floor.typical = fmax(OVER_MEASURED_FLOOR * noise.level.typical + slack,
-                                 walk->has_seen_near_ties ? errors->floor.typical : 0);
+    const double spread =
+        fmin(walk->tower.carried.worst / sqrt((double)errors->count), LARGEST_MEASURED_NOISE);
+    errors->floor.typical =
+        fmax(OVER_MEASURED_FLOOR * noise.level.typical + slack,
+             walk->has_seen_near_ties ? fmax(errors->floor.typical, spread) : 0);
     errors->floor.worst = fmax(
         fmax(WORST_OVER_MEASURED * noise.level.worst, WORST_OVER_TYPICAL * errors->floor.typical),
         errors->count >= MANY_ROWS ? errors->floor.worst : 0);

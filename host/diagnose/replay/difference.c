@@ -203,14 +203,17 @@ static products multiply(const float *before, const float *after, int64_t width)
 /* The smallest change can tip the near tie that the port tipped, and would then seem to explain the
  * whole error. So no row counts for more than the middle one. */
 static void level_rows(products *rows, int64_t count, double *spare) {
+    double *errors = spare, *changes = spare + count;
     int64_t changed = 0;
-    for (int64_t row = 0; row < count; row++)
-        if (rows[row].weight)
-            spare[changed++] = fmax(rows[row].ee, rows[row].cc);
-    const double cap = lc_upper_median(spare, changed);
-    for (int64_t row = 0; row < count; row++)
-        rows[row].weight *=
-            fmin(cap / fmax(rows[row].ee, rows[row].cc), changed >= STEADY_ROWS / 2);
+    for (const products *row = rows; row < rows + count; row++) {
+        errors[changed] = row->ee;
+        changes[changed] = row->cc;
+        changed += row->weight > 0;
+    }
+    const double error = lc_upper_median(errors, changed),
+                 change = lc_upper_median(changes, changed);
+    for (products *row = rows; row < rows + count; row++)
+        row->weight *= fmin(fmin(error / row->ee, change / row->cc), changed >= STEADY_ROWS / 2);
 }
 
 /* Rounding is alike within a row, which shares its input, and within a column, which shares its
@@ -251,7 +254,7 @@ bool lc_project(const lc_row_layout *layout, const float *before, const float *a
                 lc_projection *projection) {
     const int64_t count = layout->count, width = layout->width;
     products *rows = lc_allocate(count, sizeof *rows);
-    double *spare = lc_allocate(width + count, sizeof *spare);
+    double *spare = lc_allocate(width + 2 * count, sizeof *spare);
     const bool has_memory = rows && spare;
     for (int64_t row = 0; row < count && has_memory; row++)
         rows[row] = multiply(before + row * width, after + row * width, width);
