@@ -45,8 +45,9 @@ static lc_status parse_arguments(cli_invocation *call, preprocess_command *self)
         {0},
     };
     const cli_usage usage = {.synopsis = "preprocess IMAGE... [flags]",
-                             .description = "Makes a model's pixel_values from PNG or JPEG files, "
-                                            "bit for bit as Hugging Face does.",
+                             .description =
+                                 "Makes a model's pixel_values from PNG, JPEG or WebP files, "
+                                 "bit for bit as Hugging Face does.",
                              .min_operands = 1,
                              .max_operands = SIZE_MAX,
                              .tables = {flags}};

@@ -1,8 +1,12 @@
 add_subdirectory(codec)
 
 add_library(lc_preprocess STATIC
+    families/clip.c
     families/gemma3.c
     families/gemma4.c
+    families/idefics3.c
+    families/internvl.c
+    families/planes.c
     families/qwen.c
     families/table.c
     families/unknown.c

@@ -14,6 +14,7 @@ typedef struct renderer {
     const lc_frame_job *job;
     const lc_resample_kernels *kernels;
     lc_picture source;
+    const lc_picture *resized; /* takes the rows in place of the job's values; may be NULL */
     lc_weights across, down;
     bool goes_down_first;
     lc_levels levels;
@@ -47,6 +48,12 @@ static void repeat_tile(const lc_frame_job *job, const lc_tile_steps *steps, lc_
 }
 
 static void write_strip(const renderer *self, const lc_picture *strip, int64_t first_row) {
+    if (self->resized) {
+        for (int64_t y = 0; y < strip->height; y++)
+            memcpy(lc_picture_row(self->resized, first_row + y), lc_picture_row(strip, y),
+                   (size_t)(3 * strip->width));
+        return;
+    }
     const lc_frame_job *job = self->job;
     const lc_tile_steps steps = lc_layout_tile(job->layout);
     const int64_t rows = lc_min(steps.height, strip->height);
@@ -156,9 +163,9 @@ static lc_status render(renderer *self, const lc_bytes *file, lc_decoding *decod
     return status == LC_OK ? lc_report_failure(&self->failure, error) : status;
 }
 
-static lc_status prepare_and_render(const lc_frame_job *job, const lc_picture *source,
-                                    const lc_bytes *file, bool *has_transparency, lc_error *error) {
-    renderer self = {.job = job, .source = *source};
+/* `self` has its job and its pictures. `has_transparency` is set only with a file. */
+static lc_status prepare_and_render(renderer self, const lc_bytes *file, bool *has_transparency,
+                                    lc_error *error) {
     lc_decoding decoding = {.on_rows = start_ready_strips, .user = &self};
     lc_status status = prepare(&self, error);
     if (status == LC_OK)
@@ -170,8 +177,53 @@ static lc_status prepare_and_render(const lc_frame_job *job, const lc_picture *s
     return status;
 }
 
+/* Each step's picture is kept in `canvases`. The first is made while `file` is being decoded. */
+static lc_status render_tiles(const lc_frame_job *job, const lc_picture *source,
+                              const lc_bytes *file, bool *has_transparency, lc_picture *canvases,
+                              lc_error *error) {
+    const lc_tiling *tiling = job->tiling;
+    const lc_picture *canvas = source;
+    for (int i = 0; i < tiling->resize_count; i++, file = NULL) {
+        const lc_size size = tiling->resizes[i];
+        if (!file && size.height == canvas->height && size.width == canvas->width)
+            continue;
+        LC_TRY(lc_picture_allocate(size.height, size.width, &canvases[i], error));
+        lc_frame_job step = *job;
+        step.layout = &(lc_pixel_layout){LC_PLANES, 1, 1, 1, 1, size.height, size.width};
+        LC_TRY(
+            prepare_and_render((renderer){.job = &step, .source = *canvas, .resized = &canvases[i]},
+                               file, has_transparency, error));
+        canvas = &canvases[i];
+    }
+    lc_frame_job tile = *job;
+    const int64_t height = job->layout->height, width = job->layout->width;
+    for (int64_t i = 0; i < lc_tile_count(tiling);
+         i++, tile.values += lc_layout_values(job->layout)) {
+        const int64_t row = i / tiling->columns, column = i % tiling->columns;
+        const lc_picture part = row < tiling->rows
+                                    ? crop(canvas, tiling->top + row * height,
+                                           tiling->left + column * width, height, width)
+                                : tiling->thumbnail == LC_THUMBNAIL_OF_CANVAS ? *canvas
+                                                                              : *source;
+        LC_TRY(prepare_and_render((renderer){.job = &tile, .source = part}, NULL, NULL, error));
+    }
+    return LC_OK;
+}
+
+static lc_status render_whole(const lc_frame_job *job, const lc_picture *source,
+                              const lc_bytes *file, bool *has_transparency, lc_error *error) {
+    if (!job->tiling)
+        return prepare_and_render((renderer){.job = job, .source = *source}, file, has_transparency,
+                                  error);
+    lc_picture canvases[LC_MAX_RESIZES] = {{0}};
+    const lc_status status = render_tiles(job, source, file, has_transparency, canvases, error);
+    for (int i = 0; i < LC_MAX_RESIZES; i++)
+        free(canvases[i].rgb);
+    return status;
+}
+
 lc_status lc_render_picture(const lc_frame_job *job, const lc_picture *picture, lc_error *error) {
-    return prepare_and_render(job, picture, NULL, NULL, error);
+    return render_whole(job, picture, NULL, NULL, error);
 }
 
 static lc_status render_turned(const lc_frame_job *job, lc_bytes file, const lc_picture *picture,
@@ -191,7 +243,7 @@ lc_status lc_render_file(const lc_frame_job *job, lc_bytes file, const lc_image_
     lc_picture picture;
     LC_TRY(lc_picture_allocate(header->height, header->width, &picture, error));
     const lc_status status =
-        orientation == 1 ? prepare_and_render(job, &picture, &file, has_transparency, error)
+        orientation == 1 ? render_whole(job, &picture, &file, has_transparency, error)
                          : render_turned(job, file, &picture, orientation, has_transparency, error);
     free(picture.rgb);
     return status;

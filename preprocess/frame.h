@@ -5,6 +5,7 @@
 
 #include "preprocess/codec/decode.h"
 #include "preprocess/layout.h"
+#include "preprocess/tiling.h"
 
 typedef struct lc_frame_job {
     const lc_pixel_rules *rules;
@@ -15,6 +16,7 @@ typedef struct lc_frame_job {
     const lc_pixel_layout *layout;
     float *values;
     int64_t first_frame, frame_count; /* the picture fills each of these */
+    const lc_tiling *tiling;          /* NULL, or how it fills several layouts, one after another */
 } lc_frame_job;
 
 /* The order of the two passes matters, since the picture between them is rounded to 8 bits. */

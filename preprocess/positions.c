@@ -107,7 +107,8 @@ static void place_text(builder *self) {
 
 static lc_status place_fixed_run(builder *self, lc_error *error) {
     const int64_t found = run_length(self), needed = self->model->pixels.soft_tokens;
-    if (found != needed)
+    /* The tokens do not say how many tiles share a run. */
+    if (self->model->preset.family->plan_tiles ? found % needed != 0 : found != needed)
         return lc_fail(error, LC_ERROR_INCOMPARABLE,
                        "an image has %" PRId64 " placeholders at token %" PRId64
                        ", but needs %" PRId64,

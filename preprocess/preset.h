@@ -18,7 +18,7 @@ typedef enum lc_vision_token {
 
 typedef struct lc_family lc_family; /* see families/family.h */
 
-/* Models use the first two. The rest are what ports use by mistake. */
+/* Models use the first three. The rest are what ports use by mistake. */
 typedef enum lc_filter {
     LC_FILTER_BICUBIC,
     LC_FILTER_BILINEAR,
@@ -44,8 +44,11 @@ typedef struct lc_pixel_rules {
     lc_filter filter;
     int64_t patch, merge, temporal;
     int64_t min_pixels, max_pixels; /* Qwen */
-    int64_t height, width;          /* Gemma 3 */
-    int64_t soft_tokens;            /* Gemma: an image's tokens, or their budget */
+    int64_t height, width;          /* Gemma 3's picture, or a tile */
+    int64_t edge; /* that Idefics3 scales the longer side to, and CLIP the shorter */
+    int64_t min_tiles, max_tiles; /* InternVL */
+    bool splits;                  /* Idefics3 */
+    int64_t soft_tokens;          /* an image's or a tile's tokens, or their budget */
 
     bool rescales, normalises;
     double rescale_factor, mean[3], std[3];

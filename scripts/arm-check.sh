@@ -19,7 +19,8 @@ tools=(cmake make pkg-config gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-d
     qemu-user)
 # One is a pattern for apt: libpng's name ends differently from one release to the next.
 libraries=(libblas3 libcjson1 libcjson-dev libcmocka0 libcmocka-dev libfast-float-dev libjpeg62-turbo
-    libjpeg62-turbo-dev '~n^libpng16-16' libpng-dev libyaml-0-2 libyaml-dev zlib1g zlib1g-dev)
+    libjpeg62-turbo-dev '~n^libpng16-16' libpng-dev libwebp7 libwebpdemux2 '~n^libsharpyuv'
+    libwebp-dev libyaml-0-2 libyaml-dev zlib1g zlib1g-dev)
 
 install_tools() {
     local tool missing=() as_root=()

@@ -4,7 +4,7 @@
 set -euo pipefail
 
 packages=(build-essential cmake pkg-config libcjson-dev libfast-float-dev libjpeg-dev libpng-dev
-    libopenblas0-pthread libyaml-dev zlib1g-dev)
+    libopenblas0-pthread libwebp-dev libyaml-dev zlib1g-dev)
 test_packages=(libcmocka-dev locales python3-dev python3-venv)
 # Ubuntu has no Chromium but a stub that installs a snap, so the browser tests are skipped there.
 if grep -qsx 'ID=debian' /etc/os-release; then

@@ -33,7 +33,8 @@ static lc_frame_job job_of(const rendering *self, int64_t frame) {
                           .layout = &visual->layout,
                           .values = self->values + visual->offset,
                           .first_frame = first_frame,
-                          .frame_count = fills_the_rest ? visual->layout.frames - first_frame : 1};
+                          .frame_count = fills_the_rest ? visual->layout.frames - first_frame : 1,
+                          .tiling = plan->tilings ? &plan->tilings[frame] : NULL};
 }
 
 static int count_side_by_side(const rendering *self) {

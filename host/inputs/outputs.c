@@ -61,13 +61,27 @@ static lc_status expand_prompt(const lc_pixel_plan *plan, int64_t **expanded, lc
                            preset->name);
         return LC_OK;
     }
-    int64_t *needed = lc_allocate((int64_t)plan->visual_count, sizeof *needed);
+    /* One run of placeholders for each image, or for each of its tiles. */
+    const bool is_by_tile = preset->family->marks_each_tile;
+    size_t count = 0;
+    for (size_t i = 0; i < plan->visual_count; i++)
+        count += is_by_tile ? (size_t)lc_tile_count(&plan->tilings[i]) : 1;
+    size_t found = 0;
+    for (size_t i = 0; i < options->token_count; i++)
+        found += options->tokens[i] == preset->vision_ids[LC_VISION_IMAGE];
+    if (is_by_tile && found == plan->visual_count && plan->model.pixels.soft_tokens > 1)
+        return lc_fail(error, LC_ERROR_ARGUMENT,
+                       "%s marks its tiles with text, so a placeholder cannot be expanded without "
+                       "its tokenizer: give the expanded tokens",
+                       preset->name);
+    int64_t *needed = lc_allocate((int64_t)count, sizeof *needed);
     if (!needed)
         return lc_out_of_memory(error);
-    for (size_t i = 0; i < plan->visual_count; i++)
-        needed[i] = lc_placeholder_count(&plan->model, &plan->visuals[i]);
+    for (size_t i = 0; i < count; i++)
+        needed[i] = lc_placeholder_count(&plan->model, &plan->visuals[is_by_tile ? 0 : i]) *
+                    (plan->tilings && !is_by_tile ? lc_tile_count(&plan->tilings[i]) : 1);
     const lc_expansion expansion = {options->video ? LC_VISION_VIDEO : LC_VISION_IMAGE, needed,
-                                    plan->visual_count};
+                                    count};
     const lc_status status =
         lc_expand_placeholders(preset, &expansion, options->tokens, options->token_count, expanded,
                                &prompt->length, error);

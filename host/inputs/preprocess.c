@@ -85,14 +85,30 @@ static lc_status open_inputs(preprocessing *self, const lc_image *images, lc_err
     return LC_OK;
 }
 
+static lc_status plan_tiles(const lc_model *model, lc_size source, lc_tiling *tiling,
+                            lc_error *error) {
+    *tiling = model->preset.family->plan_tiles(&model->pixels, source);
+    for (const lc_size *size = tiling->resizes; size < tiling->resizes + tiling->resize_count;
+         size++) {
+        const lc_status status = lc_check_picture_size(size->height, size->width, error);
+        if (status != LC_OK) {
+            lc_prefix_error(error, "once resized");
+            return status;
+        }
+    }
+    return LC_OK;
+}
+
 static lc_status plan_sizes(preprocessing *self, lc_error *error) {
     lc_pixel_plan *plan = &self->plan;
     const int64_t frames = plan->options.video ? plan->frame_count : 1;
     plan->visual_count = plan->options.video ? 1 : self->input_count;
     for (size_t i = 0; i < plan->visual_count; i++) {
         lc_size size;
-        const lc_status status =
-            lc_target_size(&plan->model, lc_upright_size(&self->inputs[i]), frames, &size, error);
+        const lc_size source = lc_upright_size(&self->inputs[i]);
+        lc_status status = lc_target_size(&plan->model, source, frames, &size, error);
+        if (status == LC_OK && plan->tilings)
+            status = plan_tiles(&plan->model, source, &plan->tilings[i], error);
         if (status != LC_OK) {
             lc_prefix_error(error, "%s", lc_image_name(&self->inputs[i]));
             return status;
@@ -111,6 +127,18 @@ static lc_status run(preprocessing *self, const lc_image *images,
         lc_add_message(&self->arrays->warnings,
                        "%s has no preprocessor_config.json, so the %s preset was used",
                        plan->options.model, plan->model.preset.name);
+    if (plan->model.pixels.filter == LC_FILTER_LANCZOS &&
+        plan->options.backend == LC_IMAGE_BACKEND_TORCHVISION) {
+        plan->model.pixels.filter = LC_FILTER_BICUBIC;
+        lc_add_message(
+            &self->arrays->warnings,
+            "%s asks for Lanczos, but this backend resizes with bicubic, as Hugging Face does with "
+            "torchvision before 0.27; --backend pil has Lanczos",
+            plan->model.preset.name);
+    }
+    if (plan->model.preset.family->plan_tiles &&
+        !(plan->tilings = lc_allocate((int64_t)self->input_count, sizeof *plan->tilings)))
+        return lc_out_of_memory(error);
     self->inputs = lc_allocate((int64_t)self->input_count, sizeof *self->inputs);
     plan->visuals = lc_allocate((int64_t)self->input_count, sizeof *plan->visuals);
     plan->frame_indices = lc_allocate((int64_t)self->input_count, sizeof *plan->frame_indices);
@@ -138,6 +166,7 @@ lc_status lc_preprocess(lc_context *context, const lc_image *images, size_t imag
         lc_close_image(&self.inputs[i]);
     free(self.inputs);
     free(self.plan.visuals);
+    free(self.plan.tilings);
     free(self.plan.frame_indices);
     return lc_arrays_finish(result, status, error);
 }

@@ -10,6 +10,7 @@
 
 /* Pillow's numbers for its filters. */
 enum {
+    PILLOW_LANCZOS = 1,
     PILLOW_BILINEAR = 2,
     PILLOW_BICUBIC = 3
 };
@@ -34,13 +35,15 @@ static void read_statistic(lc_settings *settings, const char *key, bool may_be_z
 
 static void read_shared(lc_settings *settings, lc_pixel_rules *rules) {
     lc_require_switch(settings, "do_resize", true);
-    lc_require_switch(settings, "do_center_crop", false);
-    lc_require_switch(settings, "do_pad", false);
     lc_require_switch(settings, "do_pan_and_scan", false);
     require_prefix(settings, "data_format", "channels_first");
-    int64_t filter = rules->filter == LC_FILTER_BILINEAR ? PILLOW_BILINEAR : PILLOW_BICUBIC;
-    lc_setting_integer(settings, "resample", PILLOW_BILINEAR, PILLOW_BICUBIC, &filter);
-    rules->filter = filter == PILLOW_BILINEAR ? LC_FILTER_BILINEAR : LC_FILTER_BICUBIC;
+    /* Lanczos has been checked only for the family that uses it. */
+    int64_t filter = 0;
+    lc_setting_integer(settings, "resample",
+                       rules->filter == LC_FILTER_LANCZOS ? PILLOW_LANCZOS : PILLOW_BILINEAR,
+                       PILLOW_BICUBIC, &filter);
+    if (filter >= PILLOW_BILINEAR)
+        rules->filter = filter == PILLOW_BILINEAR ? LC_FILTER_BILINEAR : LC_FILTER_BICUBIC;
     lc_setting_switch(settings, "do_rescale", &rules->rescales);
     lc_setting_switch(settings, "do_normalize", &rules->normalises);
     lc_setting_number(settings, "rescale_factor", 1e-9, 1e9, &rules->rescale_factor);
@@ -56,8 +59,10 @@ static void read_processor(lc_settings *settings, bool is_video, lc_model *model
         *rules = *model->preset.class_image;
         rules->soft_tokens = soft_tokens;
     }
-    require_prefix(settings, is_video ? "video_processor_type" : "image_processor_type",
-                   family->processor_class);
+    const char *key = is_video ? "video_processor_type" : "image_processor_type";
+    const char *type = lc_setting_text(settings, key), *other = family->other_processor_class;
+    if (!type || !other || strncmp(type, other, strlen(other)) != 0)
+        require_prefix(settings, key, family->processor_class);
     read_shared(settings, rules);
     family->read_processor(settings, is_video, rules);
 }

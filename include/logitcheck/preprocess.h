@@ -11,7 +11,7 @@ extern "C" {
 /* A picture. Set one of `path`, `encoded` and `rgb`. */
 typedef struct lc_image {
     size_t size;
-    const char *path;    /* a PNG or JPEG file */
+    const char *path;    /* a PNG, JPEG or WebP file */
     const void *encoded; /* the bytes of one */
     size_t encoded_size;
     const uint8_t *rgb; /* [height, width, 3] */

@@ -8,5 +8,7 @@ add_library(lc_codec STATIC
     picture.c
     png.c
     png_header.c
-    png_writer.c)
-target_link_libraries(lc_codec PUBLIC lc_core PkgConfig::PNG PkgConfig::JPEG PkgConfig::ZLIB)
+    png_writer.c
+    webp.c)
+target_link_libraries(lc_codec PUBLIC lc_core PkgConfig::PNG PkgConfig::JPEG PkgConfig::WEBP
+    PkgConfig::ZLIB)

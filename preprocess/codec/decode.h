@@ -1,5 +1,5 @@
-/* Decodes PNG and JPEG, recognised by content, as Pillow's .convert("RGB") does. Messages leave
- * out the file's name. */
+/* Decodes PNG, JPEG and WebP, recognised by content, as Pillow's .convert("RGB") does. Messages
+ * leave out the file's name. */
 #ifndef LC_PREPROCESS_CODEC_DECODE_H
 #define LC_PREPROCESS_CODEC_DECODE_H
 

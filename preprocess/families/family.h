@@ -3,6 +3,7 @@
 #define LC_PREPROCESS_FAMILIES_FAMILY_H
 
 #include "preprocess/settings.h"
+#include "preprocess/tiling.h"
 #include "preprocess/visuals.h"
 
 #define LC_MAX_PATCH_FACTOR 256
@@ -13,12 +14,17 @@
 #define LC_RESCALED .rescales = true, .rescale_factor = 1.0 / 255
 #define LC_HALF_STATISTICS                                                                         \
     LC_RESCALED, .normalises = true, .mean = {0.5, 0.5, 0.5}, .std = {0.5, 0.5, 0.5}
+#define LC_CLIP_STATISTICS                                                                         \
+    LC_RESCALED, .normalises = true, .mean = {0.48145466, 0.4578275, 0.40821073},                  \
+                 .std = {0.26862954, 0.26130258, 0.27577711}
+#define LC_TILE_PLANES .patch = 1, .merge = 1, .temporal = 1
 
 /* What one call of `preprocess` makes. */
 typedef struct lc_pixel_plan {
     lc_model model;
     lc_preprocess_options options;
-    lc_visual *visuals;
+    lc_visual *visuals; /* of a tiled image, the first tile */
+    lc_tiling *tilings; /* one for each; NULL where the family has no tiles */
     size_t visual_count;
     int64_t *frame_indices; /* of the images that are used */
     int64_t frame_count;
@@ -47,6 +53,7 @@ struct lc_family {
 
     /* Reading a model folder. */
     const char *processor_class;                                     /* how its name starts */
+    const char *other_processor_class;                               /* may be NULL */
     void (*read_config)(lc_settings *config, lc_pixel_rules *rules); /* may be NULL */
     void (*read_processor)(lc_settings *settings, bool is_video, lc_pixel_rules *rules);
 
@@ -55,6 +62,7 @@ struct lc_family {
     bool takes_layout_and_bounds; /* --layout, --min-pixels and --max-pixels */
     lc_status (*choose_size)(const lc_pixel_rules *rules, lc_size source, int64_t frames,
                              lc_size *target, lc_error *error);
+    lc_tiling (*plan_tiles)(const lc_pixel_rules *rules, lc_size source); /* may be NULL */
     /* Sets the visuals' offsets, and adds the pixels, which it leaves to be filled through
      * *values, and next the array that gives their geometry. */
     lc_status (*add_outputs)(lc_pixel_plan *plan, lc_output_sink sink, void **values,
@@ -68,12 +76,30 @@ struct lc_family {
 
     /* The prompt. */
     bool masks_by_tokens;       /* `compare` masks its ids wherever the tokens show them */
+    bool has_common_ids;        /* other models use them for text, so they show nothing */
+    bool marks_each_tile;       /* with text, which only its tokenizer can write */
     bool adds_markers;          /* its processor, not its template, puts them around an image */
-    bool has_fixed_token_count; /* soft_tokens for each image, whatever its size */
+    bool has_fixed_token_count; /* soft_tokens for each image or tile, whatever its size */
     lc_grid (*token_grid)(const lc_pixel_rules *rules, lc_grid patches); /* NULL: not known */
 };
 
 extern const lc_family lc_unknown_family;
+
+/* Parts of a family whose encoder takes colour planes of one size. */
+void lc_require_plain_resize(lc_settings *settings);
+void lc_read_fixed_size(lc_settings *settings, lc_pixel_rules *rules);
+lc_status lc_choose_fixed_size(const lc_pixel_rules *rules, lc_size source, int64_t frames,
+                               lc_size *target, lc_error *error);
+int64_t lc_place_tiles(lc_pixel_plan *plan); /* sets the offsets, and counts the tiles */
+lc_status lc_add_tiles(lc_pixel_plan *plan, lc_output_sink sink, void **values, lc_error *error);
+lc_evidence lc_find_planes(const lc_pixel_rules *rules, const lc_record *record,
+                           const lc_tensor *pixels);
+lc_grid lc_square_grid(const lc_pixel_rules *rules, lc_grid patches);
+
+#define LC_TILED_FAMILY                                                                            \
+    .arrangement = LC_PLANES, .choose_size = lc_choose_fixed_size,                                 \
+    .find_evidence = lc_find_planes, .find_visuals = lc_find_pictures, .has_common_ids = true,     \
+    .has_fixed_token_count = true, .token_grid = lc_square_grid
 
 /* Has no vision ids, no rule for positions and none for pixels. */
 lc_model lc_unknown_model(void);

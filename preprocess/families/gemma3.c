@@ -1,15 +1,11 @@
 /* Gemma 3: a fixed size, colour planes, and the same number of tokens for every image. */
 #include "core/error.h"
-#include "core/memory.h"
 #include "preprocess/families/family.h"
 
-#include <math.h>
 #include <string.h>
 
 #define CROPS "num_crops"
-#define PLANES                                                                                     \
-    .filter = LC_FILTER_BILINEAR, .patch = 1, .merge = 1, .temporal = 1, .soft_tokens = 256,       \
-    LC_HALF_STATISTICS
+#define PLANES .filter = LC_FILTER_BILINEAR, LC_TILE_PLANES, .soft_tokens = 256, LC_HALF_STATISTICS
 
 extern const lc_family lc_gemma3_family;
 
@@ -30,48 +26,26 @@ static void read_config(lc_settings *config, lc_pixel_rules *rules) {
 
 static void read_processor(lc_settings *settings, bool is_video, lc_pixel_rules *rules) {
     (void)is_video;
-    if (lc_setting(settings, "size") &&
-        !(lc_setting(settings, "size.height") && lc_setting(settings, "size.width")))
-        lc_refuse_setting(settings, "size", "must give height and width");
-    lc_setting_integer(settings, "size.height", 1, INT32_MAX, &rules->height);
-    lc_setting_integer(settings, "size.width", 1, INT32_MAX, &rules->width);
-}
-
-static lc_status choose_size(const lc_pixel_rules *rules, lc_size source, int64_t frames,
-                             lc_size *target, lc_error *error) {
-    (void)source, (void)frames, (void)error;
-    *target = (lc_size){rules->height, rules->width};
-    return LC_OK;
+    lc_require_plain_resize(settings);
+    lc_read_fixed_size(settings, rules);
 }
 
 static lc_status add_outputs(lc_pixel_plan *plan, lc_output_sink sink, void **values,
                              lc_error *error) {
-    const lc_pixel_rules *rules = &plan->model.pixels;
     const int64_t count = (int64_t)plan->visual_count;
-    for (int64_t i = 0; i < count; i++)
-        plan->visuals[i].offset = i * 3 * rules->height * rules->width;
-    LC_TRY(sink.add(sink.arrays, lc_name_text(LC_NAME_PIXELS), LC_DTYPE_F32,
-                    (lc_shape){4, {count, 3, rules->height, rules->width}}, values, error));
+    LC_TRY(lc_add_tiles(plan, sink, values, error));
     void *crops;
     LC_TRY(sink.add(sink.arrays, CROPS, LC_DTYPE_I64, (lc_shape){1, {count}}, &crops, error));
     memset(crops, 0, (size_t)count * sizeof(int64_t));
     return LC_OK;
 }
 
-/* Most vision models take colour planes, so those alone show nothing. */
 static lc_evidence find_evidence(const lc_pixel_rules *rules, const lc_record *record,
                                  const lc_tensor *pixels) {
-    if (lc_size_from_end(pixels, 2) != 3)
-        return LC_RULED_OUT;
+    const lc_evidence planes = lc_find_planes(rules, record, pixels);
     const bool has_size =
         lc_size_from_end(pixels, 1) == rules->height && lc_size_from_end(pixels, 0) == rules->width;
-    return has_size && lc_record_tensor(record, CROPS) ? LC_SHOWN : LC_POSSIBLE;
-}
-
-static lc_grid token_grid(const lc_pixel_rules *rules, lc_grid patches) {
-    (void)patches;
-    const int64_t side = lc_max(1, llround(sqrt((double)rules->soft_tokens)));
-    return (lc_grid){1, side, side};
+    return planes == LC_POSSIBLE && has_size && lc_record_tensor(record, CROPS) ? LC_SHOWN : planes;
 }
 
 const lc_family lc_gemma3_family = {
@@ -82,10 +56,10 @@ const lc_family lc_gemma3_family = {
     .read_config = read_config,
     .read_processor = read_processor,
     .arrangement = LC_PLANES,
-    .choose_size = choose_size,
+    .choose_size = lc_choose_fixed_size,
     .add_outputs = add_outputs,
     .find_evidence = find_evidence,
     .find_visuals = lc_find_pictures,
     .has_fixed_token_count = true,
-    .token_grid = token_grid,
+    .token_grid = lc_square_grid,
 };

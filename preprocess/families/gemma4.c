@@ -23,6 +23,7 @@ static const lc_preset preset = {.name = "gemma4",
 
 static void read_processor(lc_settings *settings, bool is_video, lc_pixel_rules *rules) {
     (void)is_video;
+    lc_require_plain_resize(settings);
     lc_setting_integer(settings, "patch_size", 1, LC_MAX_PATCH_FACTOR, &rules->patch);
     lc_setting_integer(settings, "pooling_kernel_size", 1, LC_MAX_PATCH_FACTOR, &rules->merge);
     lc_setting_integer(settings, "max_soft_tokens", 1, LC_MAX_SOFT_TOKENS, &rules->soft_tokens);

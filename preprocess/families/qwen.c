@@ -61,6 +61,7 @@ static void read_video_sampling(lc_settings *settings, lc_pixel_rules *rules) {
 }
 
 static void read_processor(lc_settings *settings, bool is_video, lc_pixel_rules *rules) {
+    lc_require_plain_resize(settings);
     /* A later spelling outranks an earlier one. Qwen3's video processor knows only `size`. */
     static const char *const bounds[][2] = {{"size.min_pixels", "size.max_pixels"},
                                             {"size.shortest_edge", "size.longest_edge"},

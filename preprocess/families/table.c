@@ -5,10 +5,12 @@
 #include <ctype.h>
 #include <string.h>
 
-extern const lc_family lc_qwen_family, lc_gemma3_family, lc_gemma4_family;
+extern const lc_family lc_qwen_family, lc_gemma3_family, lc_gemma4_family, lc_idefics3_family,
+    lc_internvl_family, lc_clip_family;
 
-static const lc_family *const families[] = {&lc_qwen_family, &lc_gemma3_family, &lc_gemma4_family,
-                                            &lc_unknown_family};
+static const lc_family *const families[] = {
+    &lc_qwen_family,     &lc_gemma3_family, &lc_gemma4_family, &lc_idefics3_family,
+    &lc_internvl_family, &lc_clip_family,   &lc_unknown_family};
 
 const lc_preset *lc_preset_at(size_t index) {
     for (size_t i = 0; i < LC_COUNT_OF(families); index -= families[i++]->preset_count)
@@ -37,7 +39,8 @@ const lc_preset *lc_find_preset(const char *name) {
 
 static bool is_placeholder(const lc_preset *preset, int64_t token) {
     const int64_t *ids = preset->vision_ids;
-    return token >= 0 && (token == ids[LC_VISION_IMAGE] || token == ids[LC_VISION_VIDEO]);
+    return token >= 0 && !preset->family->has_common_ids &&
+           (token == ids[LC_VISION_IMAGE] || token == ids[LC_VISION_VIDEO]);
 }
 
 bool lc_may_be_placeholder(int64_t token) {

@@ -383,12 +383,12 @@ def test_a_setting_that_cannot_be_honoured_is_named(image, model_type, key, valu
 
 def test_unknown_models_are_named(image):
     assert "qwen3-vl" in refusal("preprocess", image, "--model", "llava", "-o", "out.npy")
-    assert "llava" in refusal(
-        "preprocess", image, "--model", model_folder({}, "llava"), "-o", "out.npy"
+    assert "pixtral" in refusal(
+        "preprocess", image, "--model", model_folder({}, "pixtral"), "-o", "out.npy"
     )
 
 
-@pytest.mark.parametrize("name", ["GIF", "WebP", "BMP", "TIFF"])
+@pytest.mark.parametrize("name", ["GIF", "BMP", "TIFF"])
 def test_unsupported_formats_are_named(name):
     Image.fromarray(PIXELS).save("picture", name)
     assert name.lower() in refusal("preprocess", "picture", "-o", "out.npy").lower()

@@ -191,7 +191,14 @@ static lc_status run(stage *self, const lc_tensor *golden, const lc_tensor *port
     const lc_walk *walk = self->walk;
     LC_TRY(lc_identify_pixel_model(walk->options->model, walk->sides[LC_GOLDEN],
                                    walk->sides[LC_PORT], self->is_video, &self->model, error));
-    if (walk->options->image && !self->is_video) {
+    if (walk->options->image && !self->is_video && self->model.preset.family->plan_tiles) {
+        lc_add_message(
+            &walk->result->warnings,
+            "--image was not used: it cannot follow %s's tiles or crop; `preprocess --check` can",
+            self->model.preset.name);
+        if (!golden)
+            return LC_OK;
+    } else if (walk->options->image && !self->is_video) {
         LC_TRY(lc_open_replay(walk->context, walk->options->image, self->model.pixels.filter,
                               &self->replay, error));
         self->judge.replay = &self->replay;

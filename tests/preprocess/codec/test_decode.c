@@ -307,7 +307,7 @@ static void names_other_formats(void **state) {
                  {LC_LITERAL_BYTES("%PDF-1.4"), "PDF", true},
                  {LC_LITERAL_BYTES("version https://git-lfs"), "Git LFS", false},
                  {LC_LITERAL_BYTES(""), "empty", false},
-                 {LC_LITERAL_BYTES("BMW is not a bitmap"), "not a PNG or JPEG", false}};
+                 {LC_LITERAL_BYTES("BMW is not a bitmap"), "not a PNG, JPEG or WebP", false}};
     for (size_t i = 0; i < LC_COUNT_OF(cases); i++) {
         assert_fails(try_decoding(cases[i].file.data, cases[i].file.size), LC_ERROR_FORMAT,
                      cases[i].name);

@@ -1,0 +1,140 @@
+"""The families with tiles or a crop equal transformers' in every bit, and WebP is Pillow's."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import transformers
+from command import refusal, run
+from images import assert_same_bits, listed, picture, write_image, written
+from PIL import Image, ImageOps
+
+PIL_BACKEND = "pil13" if int(Image.__version__.partition(".")[0]) >= 13 else "pil"
+BACKENDS = ("torchvision", PIL_BACKEND)
+IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
+
+
+def longest(edge, tile):
+    return {"size": {"longest_edge": edge}, "max_image_size": {"longest_edge": tile}}
+
+
+def square(name, side):
+    return {name: {"height": side, "width": side}}
+
+
+# The class prefixes of the processor and of the config, and the processor's settings.
+PRESETS = {
+    "smolvlm": ("SmolVLM", "SmolVLM", longest(2048, 512)),
+    "idefics3": ("Idefics3", "Idefics3", {}),
+    "internvl3": ("GotOcr2", "InternVL", square("size", 448) | IMAGENET),
+    "llava-1.5": ("CLIP", "Llava", {"size": {"shortest_edge": 336}} | square("crop_size", 336)),
+}
+# Small tiles keep a hundred sizes quick.
+SMALL = [
+    ("idefics3", longest(200, 48)),
+    ("smolvlm", longest(91, 32) | {"do_image_splitting": False}),
+    ("internvl3", {"size": {"height": 40, "width": 48}, "max_patches": 9}),
+    ("llava-1.5", {"size": {"shortest_edge": 57}, "crop_size": {"height": 40, "width": 51}}),
+]
+
+
+def processor_of(preset, backend="torchvision", **changes):
+    prefix, _, settings = PRESETS[preset]
+    name = f"{prefix}ImageProcessor{'' if backend == 'torchvision' else 'Pil'}"
+    tiles = {"crop_to_patches": True} if preset == "internvl3" else {}
+    return getattr(transformers, name)(**settings | tiles | changes)
+
+
+def folder_of(preset, processor):
+    getattr(transformers, f"{PRESETS[preset][1]}Config")().save_pretrained("model")
+    processor.save_pretrained("model")
+    return "--model=model"
+
+
+def assert_parity(processor, paths, *flags):
+    got = written("preprocess", *paths, *flags)
+    want = processor([Image.open(path).convert("RGB") for path in paths], return_tensors="np")
+    for name, array in want.items():
+        assert_same_bits(got[name], array, name)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("preset", PRESETS)
+def test_presets(preset, backend):
+    paths = [write_image(f"{h}.png", picture(h, w, h)) for h, w in ((150, 701), (613, 240))]
+    flags = f"--model={preset}", f"--backend={backend}"
+    assert_parity(processor_of(preset, backend), paths, *flags)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize(("preset", "settings"), SMALL, ids=[name for name, _ in SMALL])
+def test_a_hundred_sizes_with_a_folders_settings(preset, settings, backend):
+    sizes = np.exp(np.random.default_rng(7).uniform(np.log(5), np.log(400), (96, 2))).astype(int)
+    sizes = [*sizes.tolist(), (48, 48), (80, 96), (200, 200), (96, 192)]
+    paths = [write_image(f"{i}.png", picture(*size, i)) for i, size in enumerate(sizes)]
+    processor = processor_of(preset, backend, **settings)
+    assert_parity(processor, paths, folder_of(preset, processor), f"--backend={backend}")
+
+
+@pytest.mark.parametrize(
+    ("preset", "key", "value"),
+    [
+        ("idefics3", "do_pad", False),
+        ("llava-1.5", "do_center_crop", False),
+        ("llava-1.5", "crop_size", 400),
+        ("internvl3", "resample", 1),
+    ],
+)
+def test_a_setting_that_cannot_be_honoured_is_named(preset, key, value):
+    model = folder_of(preset, processor_of(preset, **{key: value}))
+    assert key in refusal("preprocess", write_image("a.png", picture(40, 40)), model, "-o=out.npy")
+
+
+def test_placeholders_are_counted_by_the_tile():
+    path = write_image("wide.png", picture(100, 200))
+    got = written("preprocess", path, "--model=internvl3", "--tokens=5,151667,6")
+    assert got["tokens"].ravel().tolist() == [5, 151665, *[151667] * 3 * 256, 151666, 6]
+    expanded = [token for tile in range(9) for token in (49189, *[49190] * 64)]
+    flags = "--model=smolvlm", f"--tokens={listed(expanded)}"
+    assert written("preprocess", path, *flags)["tokens"].ravel().tolist() == expanded
+    assert "tokenizer" in refusal(
+        "preprocess", path, flags[0], "--tokens=1,49190", "-o=out.safetensors"
+    )
+
+
+def test_the_backend_without_lanczos_says_so():
+    done = run(
+        "preprocess", write_image("a.png", picture(20, 80)), "--model=idefics3", "-o=a.safetensors"
+    )
+    assert done.returncode == 0 and "Lanczos" in done.stdout
+
+
+WEBP = {
+    "lossy": (3, {"quality": 70}),
+    "lossless": (3, {"lossless": True}),
+    "lossy with alpha": (4, {}),
+    "lossless with alpha": (4, {"lossless": True, "exact": True}),
+    "animated": (3, {"save_all": True, "append_images": [Image.new("RGB", (131, 90))]}),
+}
+
+
+@pytest.mark.parametrize("kind", WEBP)
+def test_webp(kind):
+    channels, options = WEBP[kind]
+    path = write_image("a.webp", picture(90, 131, channels=channels), **options)
+    assert_parity(processor_of("llava-1.5"), [path], "--model=llava-1.5")
+
+
+def test_a_webps_orientation():
+    path = write_image("a.webp", picture(90, 131), orientation=6)
+    want = processor_of("llava-1.5")(ImageOps.exif_transpose(Image.open(path)), return_tensors="np")
+    got = written("preprocess", path, "--model=llava-1.5", "--exif")
+    assert_same_bits(got["pixel_values"], want["pixel_values"])
+
+
+@pytest.mark.parametrize("kept", [14, 40, -9])
+def test_a_webp_that_is_cut_short_is_refused(kept):
+    path = Path(write_image("a.webp", picture(90, 131)))
+    path.write_bytes(path.read_bytes()[:kept])
+    message = refusal("preprocess", path, "-o=out.safetensors")
+    assert "a.webp" in message and "damaged or cut short" in message
