@@ -60,9 +60,11 @@ add_library(lc_host STATIC
     diagnose/norm_epsilon.c
     diagnose/onset.c
     diagnose/pair_notes.c
+    diagnose/pixels/framing.c
     diagnose/pixels/gap.c
     diagnose/pixels/judge.c
     diagnose/pixels/moves.c
+    diagnose/pixels/order.c
     diagnose/pixels/pixels.c
     diagnose/pixels/recipes.c
     diagnose/pixels/replay.c

@@ -133,7 +133,7 @@ static lc_status run(preprocessing *self, const lc_image *images,
         lc_add_message(
             &self->arrays->warnings,
             "%s asks for Lanczos, but this backend resizes with bicubic, as Hugging Face does with "
-            "torchvision before 0.27; --backend pil has Lanczos",
+            "torchvision before 0.27; its default for this model is --backend pil",
             plan->model.preset.name);
     }
     if (plan->model.preset.family->plan_tiles &&

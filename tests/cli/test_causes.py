@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from command import ROOT, report
-from images import write_image
+from images import save_arrays, write_image
 from PIL import Image, ImageOps
 
 # The library does not export its table, so the ids are read from the source.
@@ -55,6 +55,29 @@ def turned_upright():
     return replayed(pixels.resized(upright, pixels.SIZE[::-1]), pixels.SOURCE, orientation=6)
 
 
+def reframed(fit):
+    """The port keeps the shape of a picture that the golden stretches."""
+    source = Image.fromarray(pixels.SOURCE).resize((200, 260))
+    golden = pixels.qwen(pixels.resized(np.asarray(source)))
+    size = pixels.resized(pixels.SOURCE).shape[1::-1]
+    return pixels.diagnose(golden, pixels.qwen(np.asarray(fit(source, size))))
+
+
+def deep_grey():
+    levels = pixels.SOURCE[..., 0]
+    Image.fromarray(levels.astype(np.uint16) * 257).save("deep.png")
+    sides = (np.asarray(Image.open("deep.png").convert("RGB")), np.dstack([levels] * 3))
+    return pixels.diagnose(*(pixels.qwen(pixels.resized(x)) for x in sides), "--image", "deep.png")
+
+
+def reordered(order, *batch):
+    planes = np.stack([pixels.scene(seed).transpose(2, 0, 1) / 127.5 - 1 for seed in range(3)])
+    for name, chosen in (("golden", [0, 1, 2]), ("port", order)):
+        values = planes[chosen].reshape(*batch, *planes.shape)
+        save_arrays(f"{name}.safetensors", pixel_values=np.ascontiguousarray(values, np.float32))
+    return report("diagnose", "golden.safetensors", "port.safetensors")
+
+
 HUGE = {"mlp0": lambda x: x * 1e7}
 SLOW_TIME = {"position_ids": model.changed(np.s_[0, 3:15], lambda p: 2 * p)}
 
@@ -67,6 +90,12 @@ FAULTS = {
     "token-boundaries": edits.boundaries,
     "video-timestamps": edits.timestamps,
     "double-resize": resized_twice,
+    "letterbox": partial(reframed, ImageOps.pad),
+    "centre-crop": partial(reframed, ImageOps.fit),
+    "bit-depth": deep_grey,
+    "image-order": partial(reordered, [2, 1, 0]),
+    "tile-order": partial(reordered, [2, 0, 1], 1),
+    "image-repeated": partial(reordered, [0, 0, 2]),
     "alpha-handling": blended,
     "exif-orientation": turned_upright,
     "positions-axes-swapped": port_changed(position_ids=lambda p: p[[1, 0, 2]]),

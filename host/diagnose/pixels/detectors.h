@@ -21,6 +21,7 @@ bool lc_detect_patch_order(const lc_pixel_pair *pair);
 bool lc_detect_axis_order(const lc_pixel_pair *pair);
 bool lc_detect_normalisation(const lc_pixel_pair *pair);
 bool lc_detect_tone_curve(const lc_pixel_pair *pair);
+bool lc_detect_framing(const lc_pixel_pair *pair);
 bool lc_detect_sharpness(const lc_pixel_pair *pair);
 
 #endif

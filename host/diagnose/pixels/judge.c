@@ -14,7 +14,7 @@ static const struct {
 } detectors[] = {{lc_detect_channel_order, true},  {lc_detect_orientation, true},
                  {lc_detect_patch_order, true},    {lc_detect_axis_order, true},
                  {lc_detect_normalisation, false}, {lc_detect_tone_curve, true},
-                 {lc_detect_sharpness, true}};
+                 {lc_detect_framing, true},        {lc_detect_sharpness, true}};
 
 static void blame(const lc_pixel_judge *judge, const lc_pixel_pair *pair) {
     const lc_pixel_layout *golden = &pair->golden->layout, *port = &pair->port->layout;
@@ -57,6 +57,9 @@ static void list_candidates(const lc_pixel_judge *judge, const lc_pixel_pair *pa
         lc_add_message(candidates, "other frames of the video, or another order of them");
     if (pair->gap.bias > pair->gap.rms / 2 && pair->gap.rms < 1)
         lc_add_message(candidates, "levels truncated instead of rounded");
+    if (judge->lacks_port_recipe)
+        lc_add_message(candidates, "a step that --image does not try: none of its filters, "
+                                   "orientations or ways with transparency reproduces the port");
     lc_add_message(candidates, "another picture, or a crop, padding or shift of it");
     lc_add_message(candidates, "another decoder, or other handling of transparency or colour");
     lc_add_message(candidates, "several mistakes at once");
@@ -105,18 +108,44 @@ static bool reproduces(const lc_recipe_fit *fit, const lc_pixel_pair *pair) {
              (!lc_is_tolerable(&pair->gap) && fit->gap.rms < pair->gap.rms / 2)));
 }
 
+static bool is_grey(const lc_planes *planes) {
+    const int64_t size = lc_channel_size(planes);
+    for (int64_t i = 0; i < 2 * size; i++)
+        if (fabsf(planes->levels[i] - planes->levels[i + size]) > 1 + planes->rounding)
+            return false;
+    return true;
+}
+
+/* We read 16-bit grey only as Pillow does, so what the other side made of it is inferred. */
+static bool detect_bit_depth(const lc_pixel_judge *judge, const lc_pixel_pair *pair,
+                             const lc_recipe_fit *golden, const lc_recipe_fit *port) {
+    const bool port_clips = lc_is_tolerable(&port->gap);
+    if (!judge->replay->is_16_bit_grey || port_clips == lc_is_tolerable(&golden->gap) ||
+        !lc_same_size(pair->golden, pair->port) || lc_is_tolerable(&pair->gap) ||
+        !is_grey(port_clips ? pair->golden : pair->port))
+        return false;
+    blame(judge, pair);
+    return lc_add_cause(
+        judge->result, LC_PROBABLE_CAUSE("bit-depth", NAN),
+        "the picture is 16-bit grey, which %s clips at 255 as Pillow does, and %s does not",
+        port_clips ? "the port" : judge->golden_name, port_clips ? judge->golden_name : "the port");
+}
+
 /* Sets *is_settled when the replay has the last word, for or against the port. */
 static lc_status judge_by_replay(lc_pixel_judge *judge, const lc_pixel_pair *pair, bool *is_settled,
                                  lc_error *error) {
     lc_recipe_fit golden, port;
     LC_TRY(lc_find_recipe(judge->replay, pair->golden, &golden, error));
+    LC_TRY(lc_find_recipe(judge->replay, pair->port, &port, error));
+    if ((*is_settled = detect_bit_depth(judge, pair, &golden, &port)))
+        return LC_OK;
     if (!lc_is_tolerable(&golden.gap)) {
         lc_add_message(&judge->result->warnings,
                        "no replay of --image reproduces %s in the golden; is it the same picture?",
                        judge->subject);
         return LC_OK;
     }
-    LC_TRY(lc_find_recipe(judge->replay, pair->port, &port, error));
+    judge->lacks_port_recipe = !lc_is_tolerable(&port.gap);
     if (!reproduces(&golden, pair) || !reproduces(&port, pair))
         return LC_OK;
     if (lc_recipes_differ(&golden.recipe, &port.recipe)) {

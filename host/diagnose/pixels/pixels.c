@@ -1,7 +1,7 @@
 /* The pixel stage: pairs up the two sides' images and videos, and has each pair judged. */
 #include "host/case/dump_prompt.h"
 #include "host/diagnose/pixels/judge.h"
-#include "host/diagnose/pixels/side.h"
+#include "host/diagnose/pixels/order.h"
 #include "host/diagnose/walk.h"
 #include "host/inputs/outputs.h"
 #include "host/model/identify.h"
@@ -102,7 +102,15 @@ static lc_status compare_sides(stage *self, lc_error *error) {
                      count);
         LC_TRY(compare_visual(self, true, i, &scale, error));
     }
-    return LC_OK;
+    if (!result->stage || count == 1)
+        return LC_OK;
+    /* Of the models that we do not know, those with tiles give them an axis of their own. */
+    const bool may_be_tiles =
+        self->model.preset.family->plan_tiles
+            ? self->model.pixels.splits || self->model.pixels.max_tiles > 1
+            : self->model.lacks_pixel_rules && self->golden.tensor->shape.rank == 5;
+    return lc_detect_order(&self->golden, &self->port, &scale, may_be_tiles && !self->is_video,
+                           result, error);
 }
 
 /* The golden's grid knows the size. A preset that the user did not give does not, since its limits

@@ -9,6 +9,7 @@
 static lc_status decode(const lc_image_input *input, lc_replay *replay, lc_error *error) {
     const lc_image_header *header = &input->header;
     replay->orientation = header->orientation;
+    replay->is_16_bit_grey = header->is_16_bit_grey;
     LC_TRY(lc_picture_allocate(header->height, header->width, &replay->picture, error));
     replay->alpha = lc_allocate_unfilled(header->height * header->width, 1);
     if (!replay->alpha)

@@ -26,6 +26,7 @@ typedef struct lc_replay {
     lc_filter filter; /* the model's */
     lc_picture picture;
     uint8_t *alpha; /* NULL for an opaque picture */
+    bool is_16_bit_grey;
     int orientation;
 } lc_replay;
 
