@@ -86,13 +86,17 @@ static lc_status set_measured_floor(const lc_walk *walk, lc_row_errors noise, lc
     const double slack = OWN_NOISE_UNITS * LC_FLOAT32_NOISE +
                          GROWTH_IN_A_STEP * walk->input_noise.typical +
                          UNSTEADY_SHARE * walk->last.typical;
+    const double built_in = errors->floor.typical,
+                 measured = OVER_MEASURED_FLOOR * noise.level.typical + slack;
     /* Later rows attend to one that chose other experts, and the floor's run had other such rows.
      */
     const double spread =
         fmin(walk->tower.carried.worst / sqrt((double)errors->count), LARGEST_MEASURED_NOISE);
-    errors->floor.typical =
-        fmax(OVER_MEASURED_FLOOR * noise.level.typical + slack,
-             walk->has_seen_near_ties ? fmax(errors->floor.typical, spread) : 0);
+    /* A few neighbouring rows err together, so one run says little of their noise. */
+    const bool are_few_off = errors->steady_typical <= measured && errors->level.typical > measured;
+    errors->floor.typical = fmax(measured, walk->has_seen_near_ties ? fmax(built_in, spread)
+                                           : are_few_off            ? built_in
+                                                                    : 0);
     errors->floor.worst = fmax(
         fmax(WORST_OVER_MEASURED * noise.level.worst, WORST_OVER_TYPICAL * errors->floor.typical),
         errors->count >= MANY_ROWS ? errors->floor.worst : 0);

@@ -6,6 +6,7 @@
 
 /* A group needs this many rows for a median of its own. */
 #define MIN_GROUP_ROWS 4
+#define STEADY_GROUP_ROWS 16
 
 double lc_unit_noise(lc_dtype precision) {
     return fmax(ldexp(1, -1 - lc_dtype_mantissa_bits(precision)), LC_FLOAT32_NOISE);
@@ -132,7 +133,7 @@ static void relate_errors(lc_row_errors *errors, double *scratch) {
 }
 
 /* The largest median among the groups, so that a long prompt cannot hide its image. */
-static double typical_error(const lc_row_errors *errors, double *scratch) {
+static double typical_error(const lc_row_errors *errors, int64_t fewest_rows, double *scratch) {
     double typical = 0;
     for (int group = 0; group <= LC_PADDING_ROW; group++) {
         int64_t count = 0;
@@ -140,7 +141,7 @@ static double typical_error(const lc_row_errors *errors, double *scratch) {
         for (const lc_row_error *row = errors->rows; row < errors->rows + errors->count; row++)
             if (takes_all ? row->kind != LC_PADDING_ROW : (int)row->kind == group)
                 scratch[count++] = row->error;
-        if (takes_all || count >= MIN_GROUP_ROWS)
+        if (takes_all || count >= fewest_rows)
             typical = fmax(typical, lc_upper_median(scratch, count));
     }
     return typical;
@@ -162,7 +163,8 @@ lc_status lc_measure_row_errors(const lc_walk *walk, lc_row_errors *errors, lc_e
     if (!scratch)
         return lc_out_of_memory(error);
     relate_errors(errors, scratch);
-    errors->level.typical = typical_error(errors, scratch);
+    errors->level.typical = typical_error(errors, MIN_GROUP_ROWS, scratch);
+    errors->steady_typical = typical_error(errors, STEADY_GROUP_ROWS, scratch);
     free(scratch);
     const lc_dtype a = real_precision(walk, errors, LC_GOLDEN),
                    b = real_precision(walk, errors, LC_PORT);

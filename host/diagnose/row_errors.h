@@ -29,6 +29,7 @@ typedef struct lc_row_errors {
 
     lc_dtype precision; /* the coarser one that the values really have */
     lc_error_level level, floor;
+    double steady_typical; /* without the groups of a few rows, such as the decoded ones */
 } lc_row_errors;
 
 /* Half a step of the type, and at least LC_FLOAT32_NOISE. */

@@ -21,6 +21,8 @@
 #define FEW_ROWS 4
 /* From here on a change is nearly all of the error. */
 #define CLOSE_COSINE 0.9
+/* Two mistakes are told apart once one leaves less than this share of what the other does. */
+#define CLOSE_RIVAL 0.9
 /* Healthy kernels differ by changes smaller than this share of the port's unit. */
 #define LEAST_UNITS (1.0 / 32)
 
@@ -31,6 +33,7 @@ typedef struct searching {
     int count;
     const lc_mistake *proved;
     lc_proof proof;
+    bool has_rival;
     bool is_past_relatives; /* of that one, which are listed together */
 } searching;
 
@@ -140,14 +143,27 @@ static bool is_in_the_error(const lc_search *search, const lc_mistake *mistake,
            (mistake->probe_count ? LEAST_FITTED_SCORE : LEAST_SCORE) * seen->share_error;
 }
 
+/* Of two that do the same, the likelier stays. Over many layers the rows that a mistake leaves
+ * alone hold most of the noise, so the cosines decide, and a close rival leaves the cause in doubt.
+ */
+static bool does_better(searching *self, const lc_mistake *mistake, const lc_trial *trial) {
+    if (!self->proved)
+        return true;
+    if (!self->search.is_deep)
+        return trial->left.squares < 0.9999 * self->proof.left.squares;
+    const double left = 1 - pow(trial->projection.cosine, 2),
+                 best = 1 - pow(self->proof.projection.cosine, 2);
+    self->has_rival |= strcmp(mistake->id, self->proved->id) != 0 &&
+                       fmin(left, best) > CLOSE_RIVAL * fmax(left, best);
+    return left < CLOSE_RIVAL * best;
+}
+
 static lc_status judge(searching *self, const lc_mistake *mistake, const lc_trial *trial,
                        lc_error *error) {
     const lc_search *search = &self->search;
-    /* Of two that do the same, the likelier stays. */
-    const double better = self->proof.left.squares * (search->is_deep ? 0.95 : 0.9999);
     self->is_past_relatives =
         search->is_deep && self->proved && trial->projection.cosine < DEEP_COSINE;
-    if (!is_in_the_error(search, mistake, trial) || (self->proved && trial->left.squares >= better))
+    if (!is_in_the_error(search, mistake, trial) || !does_better(self, mistake, trial))
         return LC_OK;
     lc_levels noise = search->site->noise;
     if (trial->projection.cosine >= CLOSE_COSINE)
@@ -179,7 +195,7 @@ static int rank_of(const searching *self, const lc_mistake *mistake) {
 }
 
 /* Once a mistake is nearly all of the error, or clearly leaves only noise, none but its near
- * relatives can do better. */
+ * relatives can do better. All mistakes in decoding are such. */
 static bool is_final(const lc_proof *proof) {
     return proof->projection.cosine >= CLOSE_COSINE ||
            (proof->projection.cosine >= DEEP_COSINE && proof->left_ratio <= FINAL_LEFT_RATIO);
@@ -187,6 +203,8 @@ static bool is_final(const lc_proof *proof) {
 
 static bool is_worth_trying(const searching *self, const lc_mistake *mistake) {
     return !self->proved || !is_final(&self->proof) ||
+           (mistake->first_rows == LC_DECODED_ROWS &&
+            self->proved->first_rows == LC_DECODED_ROWS) ||
            (strcmp(mistake->id, self->proved->id) == 0 && !self->is_past_relatives);
 }
 
@@ -226,7 +244,7 @@ lc_status lc_search_site(lc_session *session, const lc_site *site, bool is_suspe
     *proof = self.proof;
     proof->is_deep = self.search.is_deep;
     if (self.proved) {
-        proof->is_probable = proof->is_deep && !is_final(proof);
+        proof->is_probable = proof->is_deep && (!is_final(proof) || self.has_rival);
         proof->key = lc_keep_text(session->report, self.proved->key);
         proof->id = lc_keep_text(session->report, self.proved->id);
         proof->words = lc_keep_text(session->report, self.proved->words);
