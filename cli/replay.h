@@ -21,7 +21,7 @@ typedef struct cli_replay {
 } cli_replay;
 
 /* Both do nothing without a model. End what has started, with the status of the diagnosis. */
-lc_status cli_start_replay(const cli_invocation *call, cli_replay *replay);
-lc_status cli_end_replay(const cli_invocation *call, cli_replay *replay, lc_status status);
+lc_status cli_start_replay(const cli_invocation *call, cli_replay *self);
+lc_status cli_end_replay(const cli_invocation *call, cli_replay *self, lc_status status);
 
 #endif

@@ -99,7 +99,7 @@ void lc_warn_of_shared_activations(const lc_side *golden, const lc_side *port,
 static bool is_inverted(const int64_t *mask, const int64_t *tokens, int64_t count) {
     int64_t firsts[2] = {-1, -1}, counts[2] = {0};
     bool varies[2] = {false};
-    for (int64_t i = 0; i < count; i++) {
+    for (int64_t i = 0; i < count && tokens; i++) {
         const bool is_kept = mask[i] != 0;
         firsts[is_kept] = counts[is_kept]++ ? firsts[is_kept] : tokens[i];
         varies[is_kept] |= tokens[i] != firsts[is_kept];

@@ -71,7 +71,7 @@ static lc_status sample_flatness(const shard_scan *scan, int64_t entry, lc_row_m
     int64_t count = 0;
     for (int64_t row = 0; row < scan->whole_rows; row++)
         count += may_be_compared(scan, entry, row);
-    const int64_t step = lc_divide_up(count, LC_FLATNESS_ROWS);
+    const int64_t step = lc_max(lc_divide_up(count, LC_FLATNESS_ROWS), 1);
     for (int64_t row = 0, seen = 0; row < header->first_row + header->rows; row++) {
         if (!may_be_compared(scan, entry, row) || seen++ % step || row < header->first_row)
             continue;

@@ -163,8 +163,7 @@ static const char *const by_hint[LC_HINT_COUNT][6] = {
                         "v or the output: a transposed or permuted weight, or a lost bias",
                         "a mask that lets in the padding or the future",
                         "a step before this one that was not dumped",
-                        "the scores, but only where the first token sees more than itself: "
-                        "attention sinks, or a bidirectional prefix"},
+                        "the scores, but only with attention sinks or a bidirectional prefix"},
 };
 
 static void add_candidates(lc_diagnosis *result, const char *const *candidates) {

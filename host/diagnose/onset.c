@@ -8,7 +8,7 @@
 #define LEAST_ROWS_AFTER 4
 #define SMALLEST_WINDOW 16
 
-/* docs/diagnose.md gives what healthy ports reach. */
+/* docs/diagnose.md gives the healthy runs that stay under these. */
 #define SIGNIFICANCE 6.0
 #define PLAIN_RISE 3.0
 #define FAINT_RISE 1.4
@@ -47,7 +47,7 @@ static cut cut_at(const lc_row_errors *errors, int64_t row) {
     const double spread = sqrt(before.variance / before.count + after.variance / after.count);
     return (cut){exp(before.mean), exp(after.mean),
                  after.mean - before.mean > SIGNIFICANCE * spread,
-                 before.count == SPAN && after.count >= SPAN / 2};
+                 before.count == SPAN && 2 * after.count >= SPAN};
 }
 
 /* A change of subject moves a healthy port's error too. So a faint rise must be far over all that

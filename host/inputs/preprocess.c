@@ -107,7 +107,7 @@ static lc_status plan_sizes(preprocessing *self, lc_error *error) {
         lc_size size;
         const lc_size source = lc_upright_size(&self->inputs[i]);
         lc_status status = lc_target_size(&plan->model, source, frames, &size, error);
-        if (status == LC_OK && plan->tilings)
+        if (status == LC_OK && plan->model.preset.family->plan_tiles)
             status = plan_tiles(&plan->model, source, &plan->tilings[i], error);
         if (status != LC_OK) {
             lc_prefix_error(error, "%s", lc_image_name(&self->inputs[i]));

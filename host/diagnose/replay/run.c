@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "host/case/experts.h"
+#include "host/diagnose/row_errors.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -99,6 +100,10 @@ static lc_status take_output(lc_session *self, const lc_run *run, const cJSON *m
     note_module(self, site, message);
     const int role = site->has_golden ? run->role : LC_PORT;
     LC_TRY(read_dump(site, role, &held->dumped, error));
+    /* The port's rows go in whatever they show, so the model can go on while they are measured. */
+    const bool is_used = role == run->role && !is_logits && !run->until;
+    if (run->role == LC_PORT)
+        LC_TRY(send_rows(self, site, is_used ? held->dumped : NULL, error));
     lc_row_layout layout = site->layout;
     if (!site->bits[role])
         site->bits[role] = merge_bits(held->dumped, layout.count * layout.width);
@@ -112,8 +117,9 @@ static lc_status take_output(lc_session *self, const lc_run *run, const cJSON *m
         !lc_measure_levels(&layout, output->difference, &output->levels) ||
         !run->visit(self, output, run->state))
         return lc_out_of_memory(error);
-    const bool is_used = site->is_hooked && role == run->role && !is_logits && !run->until;
-    return send_rows(self, site, is_used ? held->dumped : NULL, error);
+    const bool is_needed = is_used && site->is_hooked && output->levels.worst > LC_FLOAT32_NOISE;
+    return run->role == LC_PORT ? LC_OK
+                                : send_rows(self, site, is_needed ? held->dumped : NULL, error);
 }
 
 static lc_status answer(lc_session *self, const lc_run *run, const cJSON *message, buffers *held,

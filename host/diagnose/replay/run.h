@@ -30,12 +30,12 @@ typedef struct lc_run {
     int change_count;
     int remaining; /* trials, for the progress bar */
 
-    /* A visitor that unhooks the site leaves the model its own values. False without memory. */
+    /* With the golden's, a visitor may unhook the site. False without memory. */
     bool (*visit)(lc_session *session, lc_output *output, void *state);
     void *state;
 } lc_run;
 
 /* Unhooks a site whose module runs twice, or gives another shape. */
-lc_status lc_run_model(lc_session *session, const lc_run *run, lc_error *error);
+lc_status lc_run_model(lc_session *self, const lc_run *run, lc_error *error);
 
 #endif

@@ -95,6 +95,7 @@ static lc_status list_mistakes(searching *self, lc_error *error) {
 static lc_status run_plainly(lc_search *search, lc_error *error) {
     for (lc_session *session = search->session;; session->skip--) {
         free(search->plain.difference);
+        search->plain.difference = NULL;
         LC_TRY(lc_try_mistake(search, NULL, 0, false, &search->plain, error));
         const lc_site *site = search->site;
         const double rounding = (double)site->layout.count * LC_FLOAT32_NOISE * LC_FLOAT32_NOISE;

@@ -81,28 +81,28 @@ static inline int lc_step_of_site(const lc_session *session, const lc_site *site
 }
 
 /* Finds the model's rows and the sites. Close the session whatever this returns. */
-lc_status lc_open_sites(lc_session *session, bool has_usable_inputs, lc_error *error);
-void lc_close_sites(lc_session *session);
+lc_status lc_open_sites(lc_session *self, bool has_usable_inputs, lc_error *error);
+void lc_close_sites(lc_session *self);
 
 /* Whether the port's pixels, grids and tokens fit where the golden's go. */
 bool lc_can_run_port_inputs(const lc_walk *walk);
 
 /* Tells the model of the sites, and gives it both sides' inputs. */
-lc_status lc_send_case(lc_session *session, lc_error *error);
+lc_status lc_send_case(lc_session *self, lc_error *error);
 
 /* A pass with the golden's tensors, which fails unless the model reproduces them; one with the
  * port's; and one for the noise. Sets `judged`, and each one's ratio. */
-lc_status lc_measure_sites(lc_session *session, lc_error *error);
+lc_status lc_measure_sites(lc_session *self, lc_error *error);
 
 /* The type that a run for the noise computes in, and the port's noise from what that run shows. */
-lc_dtype lc_noise_dtype(const lc_session *session);
-lc_levels lc_port_noise(const lc_session *session, lc_levels measured);
-double lc_port_unit(const lc_session *session);
+lc_dtype lc_noise_dtype(const lc_session *self);
+lc_levels lc_port_noise(const lc_session *self, lc_levels measured);
+double lc_port_unit(const lc_session *self);
 
 /* Adds the faults to the report. */
 lc_status lc_find_faults(lc_session *session, lc_error *error);
 
 /* Merges the report into the verdict that the dumps alone gave. */
-void lc_merge_verdicts(const lc_session *session);
+void lc_merge_verdicts(const lc_session *self);
 
 #endif

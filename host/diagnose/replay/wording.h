@@ -5,9 +5,9 @@
 #include "host/diagnose/replay/mistake.h"
 
 /* Names the sites of a change together, as in "every text layer's attention". */
-const char *lc_describe_place(const lc_session *session, const lc_change *change);
+const char *lc_describe_place(const lc_session *self, const lc_change *change);
 
-lc_cause lc_describe_cause(const lc_session *session, const lc_site *site, const lc_proof *proof);
+lc_cause lc_describe_cause(const lc_session *self, const lc_site *site, const lc_proof *proof);
 
 /* Keeps a sentence for as long as the report. */
 const char *lc_say(lc_replay_report *report, const char *format, ...) LC_PRINTF(2);

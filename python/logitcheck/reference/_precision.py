@@ -13,7 +13,7 @@ from torch.overrides import TorchFunctionMode
 _PRODUCTS = (functional.linear, functional.conv2d, functional.conv3d, torch.matmul, torch.addmm)
 _LOOKUPS = (functional.embedding, Tensor.__getitem__)
 _VIEWS = ("T", "mT", "data")
-_QUERIES_AT_ONCE = 256
+_QUERIES_AT_ONCE = 64  # so that their scores stay in the cache
 
 
 def _is_weight(value: object) -> bool:
