@@ -35,7 +35,8 @@ FAULTS = [
         [
             Edit(
                 "gemma3.Gemma3Attention.forward",
-                "query_states = self.q_norm(query_states)\n    key_states = self.k_norm(key_states)",
+                "query_states = self.q_norm(query_states)\n"
+                "    key_states = self.k_norm(key_states)",
                 "pass",
             )
         ],
