@@ -42,7 +42,7 @@ def load_model(source: str, dtype: str, attention: str | None, device: str, **or
     # The dtype goes to the loader, because model.to(dtype) rounds the rotary frequencies.
     model, loading = _model_class(config).from_pretrained(
         source,
-        dtype=getattr(torch, dtype),
+        dtype=dtype if dtype == "auto" else getattr(torch, dtype),
         attn_implementation=attention,
         output_loading_info=True,
         **origin,

@@ -16,7 +16,7 @@ from .. import remote
 from .._errors import Error
 from .._text import valid, visible
 from . import _output
-from ._options import Options, parse
+from ._options import Options, lists_ids, parse
 from ._output import Case
 
 _NEEDED = ("torch", "transformers", "PIL")
@@ -25,11 +25,14 @@ _NEEDED = ("torch", "transformers", "PIL")
 def _fetch_inputs(options: Options) -> dict[str, str]:
     """Map locations to local paths. Hub ids are left to transformers, which reads less."""
     local = {}
-    for prompt in options.prompts:
-        if prompt.image_path:
-            local[prompt.image_path] = remote.fetch(prompt.image_path)
-            if not os.path.exists(local[prompt.image_path]):
-                raise Error(f"{prompt.image_path}: no such file")
+    files = [path for prompt in options.prompts for path in prompt.image_paths + prompt.video_paths]
+    files += filter(None, [options.pixels])
+    if options.tokens and not lists_ids(options.tokens):
+        files.append(options.tokens)
+    for path in files:
+        local[path] = remote.fetch(path)
+        if not os.path.exists(local[path]):
+            raise Error(f"{path}: no such file")
     for model in filter(None, (options.model_id, options.hf_model_path)):
         if "://" in model:
             local[model] = remote.fetch(model)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from inspect import signature
 from itertools import takewhile, zip_longest
 from pathlib import Path
@@ -14,11 +15,14 @@ import torch
 from .._capture import capture
 from .._errors import Error
 from .._text import valid
-from .._torch_modules import output_head, vision_token_ids
+from .._torch_modules import attention_window, output_head, vision_token_ids
 from . import _model
 from ._inputs import Encoder, Inputs
-from ._options import Options
+from ._options import Options, Prompt
 from ._output import Case
+
+_ROWS_PAST_WINDOW = 64
+_LONGEST_WINDOW = 4096  # The logits of a longer prompt would take gigabytes.
 
 
 @contextmanager
@@ -131,7 +135,7 @@ def _run(model: Any, inputs: Inputs, options: Options, golden: Case | None) -> C
         torch.no_grad(),
         _running_in(model, options.dtype),
         _keeping_hidden_states(model) if options.stores_hidden else nullcontext(None) as hidden,
-        capture(model, modules=options.activations) as dump,
+        capture(model, modules=options.modules) as dump,
     ):
         _prefill_and_decode(model, inputs.tensors, steps, golden)
 
@@ -149,20 +153,42 @@ def _run(model: Any, inputs: Inputs, options: Options, golden: Case | None) -> C
     return Case(tensors, inputs.metadata | dump.metadata)
 
 
+def _past_the_window(model: Any, encoder: Encoder, long: Prompt, inputs: Inputs) -> list[Inputs]:
+    """A wrong window shows only in a prompt that is longer, so there may be one more."""
+    window, length = attention_window(model) or 0, inputs.tensors["input_ids"].numel()
+    if window + _ROWS_PAST_WINDOW <= length or window > _LONGEST_WINDOW:
+        return []
+    copies = (window + _ROWS_PAST_WINDOW) // (length - _ROWS_PAST_WINDOW) + 1
+    return [encoder.encode(replace(long, text=" ".join([long.text] * copies)))]
+
+
+def _with_token_types(model: Any, inputs: Inputs) -> Inputs:
+    """What a processor would have said of given tokens: 1 for an image's, and 2 for a video's."""
+    tokens, names = inputs.tensors["input_ids"], signature(model.forward).parameters
+    ids = vision_token_ids(model)
+    name = next((name for name in ("mm_token_type_ids", "token_type_ids") if name in names), None)
+    if not ids or not name or not any(key.startswith("pixel_values") for key in inputs.tensors):
+        return inputs
+    image, video = map(int, ids.split(",")[2:])
+    kinds = torch.where(tokens == image, 1, 2 * (tokens == video))
+    return Inputs(inputs.tensors | {name: kinds}, inputs.metadata)
+
+
 def generate(options: Options, local: dict[str, str], goldens: Sequence[Case] = ()) -> list[Case]:
     """`local` maps each remote input to its copy on this machine. `goldens` are to be followed."""
     weights = options.hf_model_path or options.model_id
     weights = local.get(weights, weights)
     has_tokenizer = Path(weights, "tokenizer_config.json").exists()
-    encoder = Encoder(
-        weights if has_tokenizer else local.get(options.model_id, options.model_id), options
-    )
+    source = weights if has_tokenizer else local.get(options.model_id, options.model_id)
+    encoder = Encoder(source, options, local)
     # A bad prompt or image should not wait for the weights.
-    encoded = [
-        encoder.encode(prompt, prompt.image_path and local[prompt.image_path])
-        for prompt in options.prompts
-    ]
+    encoded = [encoder.encode(prompt) for prompt in options.prompts]
     model = _model.load(weights, options)
+    options = replace(options, dtype=_model.loaded_dtype(model))
+    if options.prompts[-1].is_default:
+        encoded += _past_the_window(model, encoder, options.prompts[-1], encoded[-1])
+    if options.tokens:
+        encoded = [_with_token_types(model, inputs) for inputs in encoded]
     provenance = _model.provenance(model, weights, options)
     cases = [
         _run(model, inputs, options, golden) for inputs, golden in zip_longest(encoded, goldens)

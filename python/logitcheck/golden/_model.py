@@ -19,13 +19,16 @@ def dtype_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
 
-def check_precision(model: torch.nn.Module, dtype: str) -> None:
-    """Most weights must be in `dtype`; some models keep norms or routers wider on purpose."""
+def loaded_dtype(model: torch.nn.Module) -> str:
+    """That of most weights; some models keep norms or routers wider on purpose."""
     sizes: Counter[str] = Counter()
     for parameter in model.parameters():
         sizes[dtype_name(parameter.dtype)] += parameter.numel()
-    loaded = sizes.most_common(1)[0][0]
-    if loaded != dtype:
+    return sizes.most_common(1)[0][0]
+
+
+def check_precision(model: torch.nn.Module, dtype: str) -> None:
+    if dtype not in ("auto", loaded := loaded_dtype(model)):
         raise Error(f"the model was loaded in {loaded}, not in {dtype}")
     for name, buffer in model.named_buffers():
         if name.endswith("inv_freq") and buffer.element_size() < 4:

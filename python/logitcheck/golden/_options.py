@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from pathlib import PurePath
 from typing import NoReturn
 
 from .._errors import Error
-from ._prompts import IMAGE_PROMPT, TEXT_PROMPTS
+from ._prompts import IMAGE_PROMPT, TEXT_PROMPTS, VIDEO_PROMPT
 
 _DTYPES = {
     "float32": ("f32", "fp32"),
@@ -25,8 +26,10 @@ _TRUTH = {"true": ("t", "yes", "y", "1"), "false": ("f", "no", "n", "0")}
 @dataclass(frozen=True)
 class Prompt:
     text: str
-    image_path: str | None
     apply_chat_template: bool
+    image_paths: tuple[str, ...] = ()
+    video_paths: tuple[str, ...] = ()
+    is_default: bool = False  # one of the text prompts that are used when none are given
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,10 @@ class Options:
     threads: int | None
     prompts: tuple[Prompt, ...]
     decode_steps: int
-    activations: bool
+    tokens: str | None
+    pixels: str | None
+    exif: bool
+    modules: str | bool  # as capture() takes them
     stores_hidden: bool
     noise_floor: str | None
     noise_floor_dtype: str
@@ -70,6 +76,13 @@ def _count(word: str) -> int:
     if not word.isdecimal():
         raise argparse.ArgumentTypeError(f"'{word}' is not a whole number of 0 or more")
     return int(word)
+
+
+def _pattern(word: str) -> str:
+    try:
+        return re.compile(word).pattern
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"'{word}': {error}") from error
 
 
 def _device(word: str) -> str:
@@ -101,21 +114,26 @@ def _make_parser() -> _Parser:
     flag("--model-id", required=True, metavar="ID|DIR", help="a hub id, folder or remote folder")
     flag("--output-path", "-o", required=True, metavar="FILE", help="local or remote")
     flag("--prompts", metavar="A;B", help="default: three short prompts and a long one")
-    flag("--image-paths", metavar="A;B", help="one for each prompt; empty for a text prompt")
+    flag("--image-paths", metavar="A,B;C", help="for each prompt; empty for a text prompt")
+    flag("--video-paths", metavar="A,B;C", help="the same for video files")
+    flag("--tokens", metavar="IDS|DUMP", help="run these in place of a prompt")
+    flag("--pixels", metavar="DUMP", help="run its pixels and grids in place of the processor's")
+    switch("--exif", "turn each image upright first")
     switch("--apply-chat-template", "make each prompt a user's turn")
     flag("--hf-model-path", metavar="DIR", help="take the weights from here instead")
     flag("--revision", metavar="REV", help="a branch, tag or commit of --model-id")
     flag(
         "--hf-load-dtype",
-        type=lambda word: _choice(word, _DTYPES),
+        type=lambda word: _choice(word, {**_DTYPES, "auto": ()}),
         default="float32",
         metavar="NAME",
-        help="float32 (default), bfloat16, float16 or float64",
+        help="float32 (default), bfloat16, float16, float64, or auto for the checkpoint's",
     )
     switch("--trust-remote-code", "run the code that comes with the model")
     flag("--attn-implementation", metavar="NAME", help="such as eager; default: the model's")
     flag("--decode-steps", type=_count, default=0, metavar="N", help="rows through the KV cache")
     switch("--activations", "also save every sub-block's output")
+    flag("--modules", type=_pattern, metavar="REGEX", help="save these modules' outputs instead")
     flag("--store", choices=("logits", "hidden"), default="logits", help="hidden needs --lm-head")
     flag(
         "--output-format",
@@ -138,21 +156,43 @@ def _make_parser() -> _Parser:
     return parser
 
 
-def _pair_prompts(texts: str | None, images: str | None, chat: bool) -> tuple[Prompt, ...]:
-    paths = images.split(";") if images else []
-    if texts is not None:
-        prompts = texts.split(";")
-    elif paths:
-        # Only the template knows the model's image placeholder.
-        prompts, chat = [IMAGE_PROMPT] * len(paths), True
+def lists_ids(tokens: str) -> bool:
+    """Otherwise `--tokens` names a dump."""
+    return re.fullmatch(r"\s*\d+(\s*,\s*\d+)*\s*", tokens) is not None
+
+
+def _files_of(entry: str) -> tuple[str, ...]:
+    """Commas part one prompt's files, but may also be in the name of one."""
+    if "://" in entry:
+        return tuple(re.split(r",(?=\w+://)", entry))
+    return (entry,) if os.path.exists(entry) else tuple(filter(None, entry.split(",")))
+
+
+def _pair_prompts(args: argparse.Namespace) -> tuple[Prompt, ...]:
+    media = {
+        flag: [*map(_files_of, text.split(";"))] if text else []
+        for flag, text in (("--image-paths", args.image_paths), ("--video-paths", args.video_paths))
+    }
+    count, chat = max(map(len, media.values())), args.apply_chat_template
+    if args.tokens is not None and (args.prompts is not None or chat or count > 1):
+        raise Error("--tokens is one whole prompt; it takes no --prompts and no template")
+    if args.prompts is not None:
+        texts = args.prompts.split(";")
+    elif count:
+        # Only the template knows the model's placeholders.
+        texts, chat = [IMAGE_PROMPT if args.image_paths else VIDEO_PROMPT] * count, True
+    elif args.tokens is not None:
+        return (Prompt("", False),)
     else:
-        prompts = list(TEXT_PROMPTS)
-    if paths and len(paths) != len(prompts):
-        raise Error(f"--image-paths has {len(paths)} entries, but --prompts has {len(prompts)}")
-    pairs = list(zip(prompts, paths or [""] * len(prompts), strict=True))
-    if ("", "") in pairs:
+        return tuple(Prompt(text, chat, is_default=True) for text in TEXT_PROMPTS)
+    for flag, entries in media.items():
+        if entries and len(entries) != len(texts):
+            raise Error(f"{flag} has {len(entries)} entries, but --prompts has {len(texts)}")
+    images, videos = (entries or [()] * len(texts) for entries in media.values())
+    prompts = tuple(map(Prompt, texts, [chat] * len(texts), images, videos))
+    if Prompt("", chat) in prompts:
         raise Error("--prompts has an empty entry")
-    return tuple(Prompt(text, path or None, chat) for text, path in pairs)
+    return prompts
 
 
 def _with_dashes(word: str) -> str:
@@ -164,8 +204,11 @@ def parse(argv: list[str]) -> Options:
     args = _make_parser().parse_args([_with_dashes(word) for word in argv])
     by_suffix = _look_up(PurePath(args.output_path).suffix[1:], _FORMATS)
     output_format = args.output_format or by_suffix or "safetensors"
-    if args.activations and output_format != "safetensors":
+    if (args.activations or args.modules) and output_format != "safetensors":
         raise Error("--activations needs safetensors output, which keeps their dtypes")
+    prompts = _pair_prompts(args)
+    if args.pixels and len(prompts) > 1:
+        raise Error("--pixels needs one prompt, or --tokens")
     for path in (args.output_path if output_format == "safetensors" else None, args.noise_floor):
         if path is not None and not path.lower().endswith(".safetensors"):
             raise Error(f"{path}: safetensors output must end in .safetensors")
@@ -178,9 +221,12 @@ def parse(argv: list[str]) -> Options:
         attn_implementation=args.attn_implementation,
         device=args.device,
         threads=args.threads,
-        prompts=_pair_prompts(args.prompts, args.image_paths, args.apply_chat_template),
+        prompts=prompts,
         decode_steps=args.decode_steps,
-        activations=args.activations,
+        tokens=args.tokens,
+        pixels=args.pixels,
+        exif=args.exif,
+        modules=args.modules or args.activations,
         stores_hidden=args.store == "hidden",
         noise_floor=args.noise_floor,
         noise_floor_dtype=args.noise_floor_dtype,

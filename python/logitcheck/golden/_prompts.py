@@ -23,3 +23,4 @@ _LONG = " ".join(
 
 TEXT_PROMPTS = ("I love to", "Today is a", "What is the", _LONG)
 IMAGE_PROMPT = "Describe this image"
+VIDEO_PROMPT = "Describe this video"
