@@ -31,7 +31,12 @@ from timing import (
     target_table,
 )
 from torchvision.io import ImageReadMode, decode_jpeg
-from transformers import Qwen2VLImageProcessor, Qwen2VLImageProcessorPil
+from transformers import (
+    Idefics3ImageProcessor,
+    Idefics3ImageProcessorPil,
+    Qwen2VLImageProcessor,
+    Qwen2VLImageProcessorPil,
+)
 
 import logitcheck
 
@@ -124,6 +129,32 @@ def time_in_memory(jpeg: bytes, case: Case, threads: int) -> dict[str, float]:
     return {name: median_seconds({name: c}, case.repeats)[name] for name, c in calls.items()}
 
 
+def tiling_targets(jpeg: bytes, repeats: int) -> list[Target]:
+    """SmolVLM's tiles. Each backend is held against its own, since they use different filters."""
+    sizes = {"size": {"longest_edge": 2048}, "max_image_size": {"longest_edge": 512}}
+    torch.set_num_threads(core_count())
+
+    def theirs(processor: Callable[..., Mapping[str, object]]) -> Pixels:
+        return np.asarray(processor([Image.open(io.BytesIO(jpeg))])["pixel_values"])
+
+    targets = []
+    for backend, kind in (
+        ("torchvision", Idefics3ImageProcessor),
+        ("pil13", Idefics3ImageProcessorPil),
+    ):
+        ours = partial(logitcheck.preprocess, [jpeg], model="smolvlm", backend=backend)
+        calls: dict[str, Callable[[], object]] = {
+            OURS: ours,
+            backend: partial(theirs, kind(**sizes)),
+        }
+        if not np.array_equal(ours()["pixel_values"], theirs(kind(**sizes))):
+            raise SystemExit(f"SmolVLM: {OURS} differs from {backend}")
+        mine, other = (median_seconds({name: c}, repeats)[name] for name, c in calls.items())
+        name = f"SmolVLM's tiles over {backend}: {1e3 * mine:.0f} ms against {1e3 * other:.0f}"
+        targets.append(at_least(name, other / mine, 2.5))
+    return targets
+
+
 def memory_target(jpeg: bytes, case: Case) -> Target:
     with tempfile.TemporaryDirectory() as folder:
         image, output = Path(folder, "photo.jpg"), Path(folder, "pixels.npy")
@@ -155,6 +186,7 @@ def main() -> None:
         if case.images == 1:
             targets.append(memory_target(jpeg, case))
 
+    targets += tiling_targets(photo(1200, 1600), 1 if is_quick else 11)
     print(f"Qwen3-VL pixel_values from a JPEG in memory; {describe_machine()}; medians.")
     print("\n" + markdown_table(header, timings))
     print(target_table(targets))

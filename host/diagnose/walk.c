@@ -65,6 +65,34 @@ static lc_status check_unread_logits(const lc_walk *walk, lc_error *error) {
     return LC_OK;
 }
 
+static const lc_cause *find_cause(const lc_diagnosis *result, const char *id) {
+    for (const lc_cause *cause = result->causes; cause < result->causes + result->cause_count;
+         cause++)
+        if (strcmp(cause->id, id) == 0)
+            return cause;
+    return NULL;
+}
+
+/* Two resizes can end on another grid than one does. The placeholders and the limits are then
+ * right, so only the picture tells. */
+static lc_status explain_other_grid(const lc_walk *walk, lc_error *error) {
+    lc_diagnosis *result = walk->result;
+    if (!walk->options->image || !find_cause(result, "target-size"))
+        return LC_OK;
+    lc_walk trial = *walk;
+    if (!(trial.result = lc_allocate(1, sizeof *trial.result)))
+        return lc_out_of_memory(error);
+    const lc_cause *cause = lc_diagnose_pixels(&trial, &(lc_error){0}) == LC_OK
+                                ? find_cause(trial.result, "double-resize")
+                                : NULL;
+    if (cause) {
+        result->causes[0] = *cause;
+        result->cause_count = 1;
+    }
+    lc_diagnosis_free(&trial.result);
+    return LC_OK;
+}
+
 lc_status lc_walk_stages(lc_walk *walk, bool is_brief, lc_error *error) {
     lc_diagnosis *result = walk->result;
     LC_TRY(check_case(walk, error));
@@ -76,7 +104,7 @@ lc_status lc_walk_stages(lc_walk *walk, bool is_brief, lc_error *error) {
     if (!result->logits && !is_brief)
         judge_extent(walk);
     if (result->stage)
-        return LC_OK;
+        return explain_other_grid(walk, error);
     if (!is_brief) {
         LC_TRY(lc_diagnose_pixels(walk, error));
         if (!result->stage)

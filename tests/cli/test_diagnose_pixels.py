@@ -343,3 +343,19 @@ def test_an_unknown_normalisation_is_not_taken_for_bytes():
     golden = {"pixel_values": normalised(LEVELS, 0.5, 0.05)}
     assert diagnose(golden, golden)["passed"]
     assert not diagnose(golden, {"pixel_values": normalised(LEVELS + 2.0, 0.5, 0.05)})["passed"]
+
+
+def test_a_double_resize_is_named_when_it_changes_the_grid():
+    def prompted(levels):
+        count = levels.shape[0] * levels.shape[1] // 32**2
+        return qwen(levels) | {"tokens": np.array([151652, *[151655] * count, 151653])}
+
+    source = scene(height=190, width=303)  # 288 wide at once, but 320 by way of 308
+    golden = prompted(resized(source, (288, 192)))
+    port = prompted(resized(resized(source, (308, 196)), (320, 192)))
+    found = diagnose(golden, port, "--image", write_image("scene.png", source))
+    assert (found["stage"], [cause["id"] for cause in found["causes"]]) == (
+        "tokens",
+        ["double-resize"],
+    )
+    assert "target-size" in [cause["id"] for cause in diagnose(golden, port)["causes"]]

@@ -27,6 +27,10 @@ def _warn(path: str, text: str) -> None:
     print(f"warning: {visible(path)} {text}", file=sys.stderr)
 
 
+def _is_see_through(image: Image.Image) -> bool:
+    return image.convert("RGBA").getchannel("A").getextrema() != (255, 255)
+
+
 def read_image(path: str, applies_exif: bool) -> Image.Image:
     """As RGB. It warns where engines would read the file otherwise."""
     try:
@@ -36,7 +40,7 @@ def read_image(path: str, applies_exif: bool) -> Image.Image:
                 _warn(
                     path, f"has EXIF orientation {orientation}, which was {done}; vLLM applies it"
                 )
-            if image.has_transparency_data and image.convert("RGBA").getextrema()[3] != (255, 255):
+            if image.has_transparency_data and _is_see_through(image):
                 _warn(path, "has transparency, which was dropped; vLLM blends it onto white")
             return (ImageOps.exif_transpose(image) if applies_exif else image).convert("RGB")
     except UnidentifiedImageError:
