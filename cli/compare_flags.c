@@ -125,13 +125,14 @@ lc_status cli_write_compared(cli_invocation *call, const cli_compare_request *re
         LC_TRY(lc_write_per_token(logits, request->per_token_path, call->error));
     if (!request->page_path)
         return LC_OK;
-    lc_read_media(&request->sides, lc_case_on_page(&content), &request->options, content.media);
+    lc_media media;
+    lc_read_media(&request->sides, lc_case_on_page(&content), &request->options, &media);
+    content.media = &media;
     char *html = NULL;
     lc_status status = lc_render_page(&content, &html, call->error);
     if (status == LC_OK)
         status = lc_write_file(request->page_path, html, strlen(html), call->error);
     free(html);
-    for (size_t i = 0; i < LC_COUNT_OF(content.media); i++)
-        lc_free_page_visuals(&content.media[i]);
+    lc_free_media(&media);
     return status;
 }

@@ -60,6 +60,7 @@ add_library(lc_host STATIC
     diagnose/norm_epsilon.c
     diagnose/onset.c
     diagnose/pair_notes.c
+    diagnose/pixels/frames.c
     diagnose/pixels/framing.c
     diagnose/pixels/gap.c
     diagnose/pixels/judge.c
@@ -101,6 +102,7 @@ add_library(lc_host STATIC
     inputs/positions.c
     inputs/preprocess.c
     inputs/preview.c
+    inputs/tile_markers.c
     known_row.c
     load_save.c
     model/identify.c

@@ -8,6 +8,7 @@ add_library(lc_preprocess STATIC
     families/internvl.c
     families/planes.c
     families/qwen.c
+    families/siglip.c
     families/table.c
     families/unknown.c
     frame.c

@@ -197,7 +197,7 @@ static lc_status render_tiles(const lc_frame_job *job, const lc_picture *source,
     }
     lc_frame_job tile = *job;
     const int64_t height = job->layout->height, width = job->layout->width;
-    for (int64_t i = 0; i < lc_tile_count(tiling);
+    for (int64_t i = job->first_tile; i < job->first_tile + job->tile_count;
          i++, tile.values += lc_layout_values(job->layout)) {
         const int64_t row = i / tiling->columns, column = i % tiling->columns;
         const lc_picture part = row < tiling->rows

@@ -17,6 +17,7 @@ typedef struct lc_frame_job {
     float *values;
     int64_t first_frame, frame_count; /* the picture fills each of these */
     const lc_tiling *tiling;          /* NULL, or how it fills several layouts, one after another */
+    int64_t first_tile, tile_count;   /* those of the tiling that are wanted */
 } lc_frame_job;
 
 /* The order of the two passes matters, since the picture between them is rounded to 8 bits. */

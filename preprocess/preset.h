@@ -66,8 +66,10 @@ typedef struct lc_preset {
     const lc_family *family;
     lc_position_rule positions;
     double tokens_per_second;
-    const lc_pixel_rules *image, *video; /* `video` is NULL where it is not supported */
-    const lc_pixel_rules *class_image;   /* what a processor's config starts from */
+    const lc_pixel_rules *image, *video;    /* `video` is NULL where it is not supported */
+    const lc_pixel_rules *class_image;      /* what a processor's config starts from */
+    int64_t (*marker_id)(const char *text); /* for mark_tiles without a tokenizer; may be NULL */
+    bool is_variant; /* its dumps look like another preset's, so it is never taken from a dump */
 } lc_preset;
 
 /* From index 0 until NULL. */

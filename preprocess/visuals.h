@@ -13,7 +13,7 @@ typedef struct lc_visual {
 } lc_visual;
 
 typedef struct lc_dump_pixels {
-    float *values;
+    const lc_tensor *tensor;
     lc_visual *visuals;
     size_t visual_count;
     bool is_video;

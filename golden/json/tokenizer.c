@@ -175,6 +175,17 @@ const char *lc_token_bytes(const lc_tokenizer *tokenizer, int64_t id, size_t *le
     return found->id == id ? tokenizer->bytes.data + found->start : NULL;
 }
 
+int64_t lc_token_id(const lc_tokenizer *tokenizer, const char *text) {
+    const size_t length = strlen(text);
+    for (size_t i = tokenizer->count; i-- > 0;) {
+        const token *each = &tokenizer->tokens[i];
+        if (each->length == length &&
+            memcmp(tokenizer->bytes.data + each->start, text, length) == 0)
+            return each->id;
+    }
+    return -1;
+}
+
 void lc_tokenizer_close(lc_tokenizer *tokenizer) {
     if (!tokenizer)
         return;

@@ -1,6 +1,5 @@
 #include "host/case/media.h"
 
-#include "host/case/model_inputs.h"
 #include "host/model/identify.h"
 
 #include <stdlib.h>
@@ -18,7 +17,7 @@ static void read_side(const lc_record *const *records, int role, lc_page_visuals
         record = other;
     lc_dump_pixels *pixels = &visuals->sides[role];
     lc_error error;
-    if (lc_read_pixels(&visuals->model, record, tensor, LC_LAYOUT_MAXTEXT, pixels, &error) == LC_OK)
+    if (lc_find_pixels(&visuals->model, record, tensor, LC_LAYOUT_MAXTEXT, pixels, &error) == LC_OK)
         return;
     lc_free_pixels(pixels);
     lc_add_message(&visuals->notes, "The %s's pixels are not shown: %s", lc_role_name(role),
@@ -75,41 +74,41 @@ static void read_visuals(const lc_record *const *records, const char *model,
         read_side(records, role, visuals);
     const int shown = visuals->sides[LC_GOLDEN].visual_count ? LC_GOLDEN : LC_PORT;
     const lc_dump_pixels *pixels = &visuals->sides[shown];
-    if (visuals->model.lacks_pixel_rules && pixels->visual_count)
-        lc_scale_to_range(pixels->values,
-                          (int64_t)pixels->visual_count *
-                              lc_layout_values(&pixels->visuals->layout),
-                          &visuals->model.pixels);
+    lc_pixel_survey survey;
+    if (visuals->model.lacks_pixel_rules && pixels->visual_count &&
+        lc_survey_pixels(pixels->tensor, &survey, NULL) == LC_OK)
+        lc_scale_to_range(&survey, &visuals->model.pixels);
     find_grids(lead, visuals);
 }
 
 void lc_read_media(const lc_sides *sides, size_t index, const lc_compare_options *options,
-                   lc_page_visuals visuals[2]) {
+                   lc_media *media) {
+    *media = (lc_media){0};
     const lc_sequence *golden = &sides->golden.sequences[index];
     const bool has_port = index < sides->port.sequence_count;
     int64_t model_ids[LC_VISION_TOKEN_COUNT];
-    lc_alignment alignment = {0};
-    lc_model_inputs inputs = {0};
     lc_messages unshown = {0};
     const bool is_read =
         (!options->model || lc_load_vision_ids(options->model, model_ids, NULL) == LC_OK) &&
         lc_align(golden, has_port ? &sides->port.sequences[index] : golden, options, model_ids,
-                 &alignment, NULL) == LC_OK &&
-        lc_find_model_inputs(&alignment, &inputs, &unshown, NULL) == LC_OK;
-    const lc_record *records[] = {is_read ? &inputs.records[LC_GOLDEN] : NULL,
-                                  is_read && has_port ? &inputs.records[LC_PORT] : NULL};
+                 &media->alignment, NULL) == LC_OK &&
+        lc_find_model_inputs(&media->alignment, &media->inputs, &unshown, NULL) == LC_OK;
+    const lc_record *records[] = {is_read ? &media->inputs.records[LC_GOLDEN] : NULL,
+                                  is_read && has_port ? &media->inputs.records[LC_PORT] : NULL};
     for (int is_video = 0; is_video < 2; is_video++) {
-        visuals[is_video] = (lc_page_visuals){.is_video = is_video};
-        read_visuals(records, options->model, &visuals[is_video]);
+        media->kinds[is_video] = (lc_page_visuals){.is_video = is_video};
+        read_visuals(records, options->model, &media->kinds[is_video]);
     }
     lc_messages_free(&unshown);
-    lc_free_model_inputs(&inputs);
-    lc_free_alignment(&alignment);
 }
 
-void lc_free_page_visuals(lc_page_visuals *visuals) {
-    for (int role = 0; role < LC_ROLE_COUNT; role++)
-        lc_free_pixels(&visuals->sides[role]);
-    free(visuals->grids);
-    lc_messages_free(&visuals->notes);
+void lc_free_media(lc_media *media) {
+    for (lc_page_visuals *visuals = media->kinds; visuals < media->kinds + 2; visuals++) {
+        for (int role = 0; role < LC_ROLE_COUNT; role++)
+            lc_free_pixels(&visuals->sides[role]);
+        free(visuals->grids);
+        lc_messages_free(&visuals->notes);
+    }
+    lc_free_model_inputs(&media->inputs);
+    lc_free_alignment(&media->alignment);
 }

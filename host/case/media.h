@@ -3,6 +3,7 @@
 #define LC_HOST_CASE_MEDIA_H
 
 #include "host/case/dump_pixels.h"
+#include "host/case/model_inputs.h"
 #include "host/case/side.h"
 
 /* A case's images, or its videos. */
@@ -15,9 +16,15 @@ typedef struct lc_page_visuals {
     lc_messages notes; /* why pixels that exist are not shown */
 } lc_page_visuals;
 
-/* Fills `visuals` with that case's images, then its videos. What cannot be read is left out. */
+typedef struct lc_media {
+    lc_page_visuals kinds[2]; /* images, then videos */
+    lc_alignment alignment;   /* these two hold the pixels' tensors */
+    lc_model_inputs inputs;
+} lc_media;
+
+/* What cannot be read is left out. `media` must not move, and needs `sides` to stay open. */
 void lc_read_media(const lc_sides *sides, size_t index, const lc_compare_options *options,
-                   lc_page_visuals visuals[2]);
-void lc_free_page_visuals(lc_page_visuals *visuals);
+                   lc_media *media);
+void lc_free_media(lc_media *media);
 
 #endif

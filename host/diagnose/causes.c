@@ -24,6 +24,8 @@ static const lc_cause_entry causes[] = {
      "tokens"},
     {"video-timestamps", "tokens",
      "divide each sampled frame's index by the video's own frame rate, not by the sampling rate"},
+    {"video-frames", "pixels",
+     "sample the frames as the processor does: the same rate, limits and rounding of indices"},
     {"bgr", "pixels", "convert to RGB after decoding; OpenCV gives BGR"},
     {"channel-order", "pixels", "put the channels in the order R, G, B"},
     {"clip-mean-std", "pixels",

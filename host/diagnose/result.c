@@ -26,6 +26,12 @@ bool lc_add_cause(lc_diagnosis *result, lc_cause cause, const char *format, ...)
     return true;
 }
 
+void lc_drop_causes(lc_diagnosis *result) {
+    result->cause_count = 0;
+    result->next_dump = NULL;
+    lc_messages_free(&result->candidates);
+}
+
 const char *lc_keep_text(lc_replay_report *report, const char *text) {
     lc_add_message(&report->texts, "%s", text);
     return report->texts.failed ? "" : report->texts.items[report->texts.count - 1];

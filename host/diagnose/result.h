@@ -112,6 +112,9 @@ void lc_blame_stage(lc_diagnosis *result, const char *stage, const char *format,
 /* Adds a cause, with its evidence. Always true, so that a detector can return it. */
 bool lc_add_cause(lc_diagnosis *result, lc_cause cause, const char *format, ...) LC_PRINTF(3);
 
+/* Forgets the causes and the candidates, for a better explanation. */
+void lc_drop_causes(lc_diagnosis *result);
+
 /* `id` must be in the registry, causes.c. */
 lc_cause lc_make_cause(const char *id, double value, bool is_probable);
 

@@ -28,22 +28,6 @@ static float rounded_to(lc_dtype dtype, float value) {
     return dtype == LC_DTYPE_F16 ? lc_f16_to_float(lc_float_to_f16(value)) : value;
 }
 
-/* Engines save float32 whatever they compute in, so the values tell more than the stored type. */
-static lc_dtype find_precision(const lc_tensor *tensor, const float *values) {
-    const lc_dtype stored = tensor->source.dtype, coarse[] = {LC_DTYPE_BF16, LC_DTYPE_F16};
-    if (stored == LC_DTYPE_BF16 || stored == LC_DTYPE_F16)
-        return stored;
-    const int64_t count = lc_shape_count(&tensor->shape);
-    for (size_t i = 0; i < LC_COUNT_OF(coarse); i++) {
-        int64_t held = 0;
-        while (held < count && rounded_to(coarse[i], values[held]) == values[held])
-            held++;
-        if (held == count)
-            return coarse[i];
-    }
-    return LC_DTYPE_F32;
-}
-
 static bool differs_at(const search *self, const float *ours, int64_t at) {
     return lc_float_bits(rounded_to(self->precision, ours[at])) !=
            lc_float_bits(self->golden_values[at]);
@@ -53,15 +37,16 @@ static void find_worst(const search *self, const lc_dump_pixels *ours, size_t im
                        lc_pixel_match *match) {
     const lc_visual *visual = &ours->visuals[image];
     const lc_pixel_layout *layout = &visual->layout;
+    const float *values = ours->tensor->source.data;
     for (int64_t line = 0; line < layout->frames * layout->height; line++) {
         for (int64_t i = 0; i < 3 * layout->width; i++) {
             const lc_pixel pixel = {line / layout->height, line % layout->height, i / 3, i % 3};
             const int64_t at = visual->offset + lc_pixel_offset(layout, pixel);
-            if (!differs_at(self, ours->values, at))
+            if (!differs_at(self, values, at))
                 continue;
             const lc_pixel_rules *rules = &self->model->pixels;
             const double gap =
-                fabs(lc_level_of_value(rules, pixel.channel, ours->values[at]) -
+                fabs(lc_level_of_value(rules, pixel.channel, values[at]) -
                      lc_level_of_value(rules, pixel.channel, self->golden_values[at]));
             if (!(gap <= match->max_levels) && !isinf(match->max_levels)) {
                 match->max_levels = isnan(gap) ? INFINITY : gap;
@@ -90,7 +75,7 @@ static lc_status measure(search *self, const lc_record *record, lc_pixel_match *
         return LC_OK;
     lc_dump_pixels pixels;
     const lc_status status =
-        lc_read_pixels(self->model, record, tensor, LC_LAYOUT_MAXTEXT, &pixels, error);
+        lc_find_pixels(self->model, record, tensor, LC_LAYOUT_MAXTEXT, &pixels, error);
     for (size_t i = 0; status == LC_OK && i < pixels.visual_count; i++)
         find_worst(self, &pixels, i, match);
     lc_free_pixels(&pixels);
@@ -173,7 +158,12 @@ static void report_mismatch(const search *self, lc_input_check *check) {
 static lc_status run(search *self, lc_input_check *check, lc_error *error) {
     const bool exif = self->request->options.exif;
     LC_TRY(lc_tensor_read_floats(self->golden, &self->golden_values, error));
-    self->precision = find_precision(self->golden, self->golden_values);
+    /* Engines save float32 whatever they compute in, so the values tell more than the stored type.
+     */
+    const lc_dtype stored = self->golden->source.dtype;
+    lc_pixel_survey survey;
+    LC_TRY(lc_survey_pixels(self->golden, &survey, error));
+    self->precision = stored == LC_DTYPE_F16 ? stored : survey.precision;
     LC_TRY(try_backends_and_layouts(self, exif, &check->pixels, error));
     if (lc_is_exact(&check->pixels)) {
         report_exact(self, check);

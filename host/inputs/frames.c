@@ -34,7 +34,8 @@ static lc_frame_job job_of(const rendering *self, int64_t frame) {
                           .values = self->values + visual->offset,
                           .first_frame = first_frame,
                           .frame_count = fills_the_rest ? visual->layout.frames - first_frame : 1,
-                          .tiling = plan->tilings ? &plan->tilings[frame] : NULL};
+                          .tiling = plan->tilings ? &plan->tilings[frame] : NULL,
+                          .tile_count = plan->tilings ? lc_tile_count(&plan->tilings[frame]) : 0};
 }
 
 static int count_side_by_side(const rendering *self) {

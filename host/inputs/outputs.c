@@ -2,6 +2,7 @@
 
 #include "golden/reader.h"
 #include "host/inputs/positions.h"
+#include "host/inputs/tile_markers.h"
 #include "preprocess/placeholders.h"
 
 #include <stdlib.h>
@@ -62,18 +63,10 @@ static lc_status expand_prompt(const lc_pixel_plan *plan, int64_t **expanded, lc
         return LC_OK;
     }
     /* One run of placeholders for each image, or for each of its tiles. */
-    const bool is_by_tile = preset->family->marks_each_tile;
+    const bool is_by_tile = preset->family->mark_tiles != NULL;
     size_t count = 0;
     for (size_t i = 0; i < plan->visual_count; i++)
         count += is_by_tile ? (size_t)lc_tile_count(&plan->tilings[i]) : 1;
-    size_t found = 0;
-    for (size_t i = 0; i < options->token_count; i++)
-        found += options->tokens[i] == preset->vision_ids[LC_VISION_IMAGE];
-    if (is_by_tile && found == plan->visual_count && plan->model.pixels.soft_tokens > 1)
-        return lc_fail(error, LC_ERROR_ARGUMENT,
-                       "%s marks its tiles with text, so a placeholder cannot be expanded without "
-                       "its tokenizer: give the expanded tokens",
-                       preset->name);
     int64_t *needed = lc_allocate((int64_t)count, sizeof *needed);
     if (!needed)
         return lc_out_of_memory(error);
@@ -82,10 +75,15 @@ static lc_status expand_prompt(const lc_pixel_plan *plan, int64_t **expanded, lc
                     (plan->tilings && !is_by_tile ? lc_tile_count(&plan->tilings[i]) : 1);
     const lc_expansion expansion = {options->video ? LC_VISION_VIDEO : LC_VISION_IMAGE, needed,
                                     count};
-    const lc_status status =
-        lc_expand_placeholders(preset, &expansion, options->tokens, options->token_count, expanded,
-                               &prompt->length, error);
+    int64_t *marked = NULL;
+    size_t marked_count = 0;
+    lc_status status = is_by_tile ? lc_mark_tiles(plan, &marked, &marked_count, error) : LC_OK;
+    if (status == LC_OK)
+        status = lc_expand_placeholders(preset, &expansion, marked ? marked : options->tokens,
+                                        marked ? marked_count : options->token_count, expanded,
+                                        &prompt->length, error);
     prompt->tokens = *expanded;
+    free(marked);
     free(needed);
     return status;
 }

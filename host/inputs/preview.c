@@ -9,23 +9,34 @@
 #include <string.h>
 
 static int64_t shown_frames(const lc_dump_pixels *pixels, size_t visual) {
-    const lc_pixel_layout *layout = &pixels->visuals[visual].layout;
-    const bool is_still = !pixels->is_video && layout->frames == layout->temporal;
-    return is_still ? 1 : layout->frames;
+    return lc_is_still(pixels, visual) ? 1 : pixels->visuals[visual].layout.frames;
 }
 
-static void draw_pixel(const lc_pixel_rules *rules, const lc_dump_pixels *pixels, size_t visual,
-                       lc_pixel pixel, uint8_t *rgb) {
+static void draw_pixel(const lc_pixel_rules *rules, const lc_clip *clip, lc_pixel pixel,
+                       uint8_t *rgb) {
     static const uint8_t magenta[3] = {255, 0, 255};
     for (pixel.channel = 0; pixel.channel < 3; pixel.channel++) {
-        const double level =
-            lc_level_of_value(rules, pixel.channel, lc_pixel_value(pixels, visual, pixel));
+        const double level = lc_level_of_value(rules, pixel.channel, lc_clip_value(clip, pixel));
         if (!isfinite(level)) {
             memcpy(rgb, magenta, sizeof magenta);
             return;
         }
         rgb[pixel.channel] = (uint8_t)(level < 0 ? 0 : level > 255 ? 255 : level + 0.5);
     }
+}
+
+/* Draws from *row on, and moves it past the frame. */
+static lc_status draw_frame(const lc_pixel_rules *rules, const lc_dump_pixels *pixels,
+                            size_t visual, int64_t frame, const lc_picture *picture, int64_t *row,
+                            lc_error *error) {
+    lc_clip clip;
+    const lc_status status = lc_read_clip(pixels, visual, frame, 1, &clip, error);
+    for (int64_t y = 0; y < clip.layout.height && status == LC_OK; y++, ++*row)
+        for (int64_t x = 0; x < clip.layout.width; x++)
+            draw_pixel(rules, &clip, (lc_pixel){frame, y, x, 0},
+                       lc_picture_row(picture, *row) + 3 * x);
+    free(clip.values);
+    return status;
 }
 
 lc_status lc_draw_pixels(const lc_pixel_rules *rules, const lc_dump_pixels *pixels,
@@ -37,17 +48,14 @@ lc_status lc_draw_pixels(const lc_pixel_rules *rules, const lc_dump_pixels *pixe
     }
     LC_TRY(lc_picture_allocate(size.height, size.width, picture, error));
     memset(picture->rgb, 0, (size_t)(picture->height * picture->stride));
-    uint8_t *row = picture->rgb;
-    for (size_t i = 0; i < pixels->visual_count; i++) {
-        const lc_pixel_layout *layout = &pixels->visuals[i].layout;
-        for (int64_t line = 0; line < shown_frames(pixels, i) * layout->height;
-             line++, row += picture->stride)
-            for (int64_t x = 0; x < layout->width; x++)
-                draw_pixel(rules, pixels, i,
-                           (lc_pixel){line / layout->height, line % layout->height, x, 0},
-                           row + 3 * x);
-    }
-    return LC_OK;
+    lc_status status = LC_OK;
+    int64_t row = 0;
+    for (size_t i = 0; i < pixels->visual_count; i++)
+        for (int64_t frame = 0; frame < shown_frames(pixels, i) && status == LC_OK; frame++)
+            status = draw_frame(rules, pixels, i, frame, picture, &row, error);
+    if (status != LC_OK)
+        free(picture->rgb);
+    return status;
 }
 
 static lc_status write_png(const lc_pixel_rules *rules, const lc_dump_pixels *pixels,
@@ -74,7 +82,7 @@ lc_status lc_write_preview(const char *model_name, const lc_record *record, cons
     LC_TRY(lc_load_model(model_name, is_video ? LC_MODEL_FOR_VIDEO : LC_MODEL_FOR_IMAGES, &model,
                          error));
     lc_dump_pixels pixels;
-    lc_status status = lc_read_pixels(&model, record, tensor, plane_layout, &pixels, error);
+    lc_status status = lc_find_pixels(&model, record, tensor, plane_layout, &pixels, error);
     if (status == LC_OK)
         status = write_png(&model.pixels, &pixels, path, error);
     lc_free_pixels(&pixels);

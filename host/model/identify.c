@@ -66,7 +66,8 @@ static void find_shown(const contents *dump, bool is_video, lc_model *model) {
     const lc_preset *preset;
     for (size_t i = 0; (preset = lc_preset_at(i)); i++) {
         const lc_pixel_rules *rules = is_video ? preset->video : preset->image;
-        const int strength = rules ? strength_of_evidence(dump, preset, rules) : 0;
+        const int strength =
+            rules && !preset->is_variant ? strength_of_evidence(dump, preset, rules) : 0;
         if (strength > strongest) {
             *model = (lc_model){.preset = *preset, .pixels = *rules};
             strongest = strength;

@@ -99,6 +99,8 @@ static lc_status apply_config(lc_settings *config, lc_model_use use, lc_model *m
                        type ? type : "");
     LC_TRY(start_from_preset(preset, use, model, error));
     read_vision_ids(config, model->preset.vision_ids);
+    const cJSON *part = find_section_with_ids(config->document);
+    config->section = lc_setting(config, "vision_config") || !part ? config->document : part;
     if (preset->family->read_config)
         preset->family->read_config(config, &model->pixels);
     model->preset.tokens_per_second = 4; /* the config class's default */

@@ -9,7 +9,7 @@
 typedef struct lc_page_content {
     const lc_comparison *comparison;
     const lc_diagnosis *diagnosis;
-    lc_page_visuals media[2]; /* of the case that lc_case_on_page() names */
+    const lc_media *media; /* of the case that lc_case_on_page() names */
 } lc_page_content;
 
 size_t lc_case_on_page(const lc_page_content *content);

@@ -2,6 +2,7 @@
 #ifndef LC_PREPROCESS_FAMILIES_FAMILY_H
 #define LC_PREPROCESS_FAMILIES_FAMILY_H
 
+#include "core/text.h"
 #include "preprocess/settings.h"
 #include "preprocess/tiling.h"
 #include "preprocess/visuals.h"
@@ -77,10 +78,12 @@ struct lc_family {
     /* The prompt. */
     bool masks_by_tokens;       /* `compare` masks its ids wherever the tokens show them */
     bool has_common_ids;        /* other models use them for text, so they show nothing */
-    bool marks_each_tile;       /* with text, which only its tokenizer can write */
     bool adds_markers;          /* its processor, not its template, puts them around an image */
     bool has_fixed_token_count; /* soft_tokens for each image or tile, whatever its size */
     lc_grid (*token_grid)(const lc_pixel_rules *rules, lc_grid patches); /* NULL: not known */
+    /* Where each tile has a placeholder of its own: lists the tokens that stand for an image, as
+     * texts, with "" for each placeholder. */
+    void (*mark_tiles)(const lc_tiling *tiling, lc_messages *texts);
 };
 
 extern const lc_family lc_unknown_family;

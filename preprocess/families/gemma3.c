@@ -12,13 +12,14 @@ extern const lc_family lc_gemma3_family;
 static const lc_pixel_rules gemma3_class = {PLANES, .height = 224, .width = 224};
 static const lc_pixel_rules gemma3 = {PLANES, .height = 896, .width = 896};
 
-static const lc_preset preset = {.name = "gemma3",
-                                 .model_type = "gemma3",
-                                 .vision_ids = {255999, 256000, 262144, LC_NO_TOKEN},
-                                 .family = &lc_gemma3_family,
-                                 .positions = LC_POSITIONS_PLAIN,
-                                 .image = &gemma3,
-                                 .class_image = &gemma3_class};
+#define GEMMA3(type, image_id)                                                                     \
+    .name = (type), .model_type = (type), .vision_ids = {255999, 256000, (image_id), LC_NO_TOKEN}, \
+    .family = &lc_gemma3_family, .positions = LC_POSITIONS_PLAIN, .image = &gemma3,                \
+    .class_image = &gemma3_class
+
+static const lc_preset presets[] = {{GEMMA3("gemma3", 262144)},
+                                    {GEMMA3("shieldgemma2", 262144), .is_variant = true},
+                                    {GEMMA3("t5gemma2", 256001), .is_variant = true}};
 
 static void read_config(lc_settings *config, lc_pixel_rules *rules) {
     lc_setting_integer(config, "mm_tokens_per_image", 1, LC_MAX_SOFT_TOKENS, &rules->soft_tokens);
@@ -50,8 +51,8 @@ static lc_evidence find_evidence(const lc_pixel_rules *rules, const lc_record *r
 
 const lc_family lc_gemma3_family = {
     .name = "Gemma 3",
-    .presets = &preset,
-    .preset_count = 1,
+    .presets = presets,
+    .preset_count = LC_COUNT_OF(presets),
     .processor_class = "Gemma3Image",
     .read_config = read_config,
     .read_processor = read_processor,

@@ -13,13 +13,14 @@ extern const lc_family lc_gemma4_family;
 static const lc_pixel_rules gemma4 = {LC_RESCALED, .std = {1, 1, 1}, .patch = 16,
                                       .merge = 3,  .temporal = 1,    .soft_tokens = 280};
 
-static const lc_preset preset = {.name = "gemma4",
-                                 .model_type = "gemma4",
-                                 .vision_ids = {255999, 258882, 258880, 258884},
-                                 .family = &lc_gemma4_family,
-                                 .positions = LC_POSITIONS_PLAIN,
-                                 .image = &gemma4,
-                                 .class_image = &gemma4};
+#define GEMMA4(known_as, type)                                                                     \
+    .name = (known_as), .model_type = (type), .vision_ids = {255999, 258882, 258880, 258884},      \
+    .family = &lc_gemma4_family, .positions = LC_POSITIONS_PLAIN, .image = &gemma4,                \
+    .class_image = &gemma4
+
+static const lc_preset presets[] = {
+    {GEMMA4("gemma4", "gemma4")},
+    {GEMMA4("diffusion-gemma", "diffusion_gemma"), .is_variant = true}};
 
 static void read_processor(lc_settings *settings, bool is_video, lc_pixel_rules *rules) {
     (void)is_video;
@@ -134,8 +135,8 @@ static lc_status find_visuals(const lc_pixel_source *source, lc_dump_pixels *pix
 
 const lc_family lc_gemma4_family = {
     .name = "Gemma 4",
-    .presets = &preset,
-    .preset_count = 1,
+    .presets = presets,
+    .preset_count = LC_COUNT_OF(presets),
     .processor_class = "Gemma4Image",
     .read_processor = read_processor,
     .arrangement = LC_RASTER_PATCHES,

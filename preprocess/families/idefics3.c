@@ -4,6 +4,8 @@
 #include "preprocess/families/family.h"
 
 #include <math.h>
+#include <stdio.h>
+#include <string.h>
 
 #define LONGEST_SIDE 4096
 #define TILES LC_TILE_PLANES, .filter = LC_FILTER_LANCZOS, .splits = true, LC_HALF_STATISTICS
@@ -20,8 +22,30 @@ static const lc_pixel_rules smolvlm = {TILES, .height = 512, .width = 512, .edge
     .vision_ids = {LC_NO_TOKEN, LC_NO_TOKEN, id, LC_NO_TOKEN}, .positions = LC_POSITIONS_PLAIN,    \
     .class_image = &idefics3
 
-static const lc_preset presets[] = {{PRESET("smolvlm", 49190), .image = &smolvlm},
-                                    {PRESET("idefics3", 128257), .image = &idefics3}};
+#define AROUND "<fake_token_around_image>"
+#define GLOBAL "<global-img>"
+#define TILE "<row_%d_col_%d>"
+
+static int64_t smolvlm_marker_id(const char *text) {
+    static const struct {
+        const char *text;
+        int64_t id;
+    } markers[] = {{AROUND, 49189}, {GLOBAL, 49152}, {"\n", 198}, {"\n\n", 1116}};
+    for (size_t i = 0; i < LC_COUNT_OF(markers); i++)
+        if (strcmp(text, markers[i].text) == 0)
+            return markers[i].id;
+    for (int i = 0; i < 6 * 6; i++) {
+        char tile[32];
+        snprintf(tile, sizeof tile, TILE, i / 6 + 1, i % 6 + 1);
+        if (strcmp(text, tile) == 0)
+            return 49153 + i;
+    }
+    return LC_NO_TOKEN;
+}
+
+static const lc_preset presets[] = {
+    {PRESET("smolvlm", 49190), .image = &smolvlm, .marker_id = smolvlm_marker_id},
+    {PRESET("idefics3", 128257), .image = &idefics3}};
 
 static void read_config(lc_settings *config, lc_pixel_rules *rules) {
     int64_t size = 224, patch = 32, factor = 2; /* the config class's defaults */
@@ -91,6 +115,21 @@ static lc_status add_outputs(lc_pixel_plan *plan, lc_output_sink sink, void **va
     return LC_OK;
 }
 
+/* The last row's newline and the one before the thumbnail make one token. */
+static void mark_tiles(const lc_tiling *tiling, lc_messages *texts) {
+    for (int row = 1; row <= tiling->rows && tiling->thumbnail != LC_NO_THUMBNAIL; row++) {
+        for (int column = 1; column <= tiling->columns; column++) {
+            lc_add_message(texts, AROUND);
+            lc_add_message(texts, TILE, row, column);
+            lc_add_message(texts, "%s", "");
+        }
+        lc_add_message(texts, row < tiling->rows ? "\n" : "\n\n");
+    }
+    const char *const whole[] = {AROUND, GLOBAL, "", AROUND};
+    for (size_t i = 0; i < LC_COUNT_OF(whole); i++)
+        lc_add_message(texts, "%s", whole[i]);
+}
+
 const lc_family lc_idefics3_family = {
     LC_TILED_FAMILY,
     .name = "Idefics3",
@@ -102,5 +141,5 @@ const lc_family lc_idefics3_family = {
     .read_processor = read_processor,
     .plan_tiles = plan_tiles,
     .add_outputs = add_outputs,
-    .marks_each_tile = true,
+    .mark_tiles = mark_tiles,
 };

@@ -11,10 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define CLIP_STATISTICS                                                                            \
-    LC_RESCALED, .normalises = true, .mean = {0.48145466, 0.4578275, 0.40821073},                  \
-                 .std = {0.26862954, 0.26130258, 0.27577711}
-#define QWEN2_PATCHES .patch = 14, .merge = 2, .temporal = 2, CLIP_STATISTICS
+#define QWEN2_PATCHES .patch = 14, .merge = 2, .temporal = 2, LC_CLIP_STATISTICS
 #define QWEN3_PATCHES .patch = 16, .merge = 2, .temporal = 2, LC_HALF_STATISTICS
 
 extern const lc_family lc_qwen_family;
@@ -33,15 +30,24 @@ static const lc_pixel_rules qwen3_video = {
     { 151652, 151653, 151655, 151656 }
 #define QWEN35_IDS                                                                                 \
     { 248053, 248054, 248056, 248057 }
-#define QWEN2_RULES &qwen2, &qwen2_video, &qwen_class
-#define QWEN3_RULES LC_POSITIONS_TIMESTAMPS, 0, &qwen3, &qwen3_video, &qwen_class
+#define QWEN(known_as, type)                                                                       \
+    .name = (known_as), .model_type = (type), .family = &lc_qwen_family, .class_image = &qwen_class
+#define QWEN2_RULES .vision_ids = QWEN_IDS, .image = &qwen2, .video = &qwen2_video
+#define QWEN3_RULES .positions = LC_POSITIONS_TIMESTAMPS, .image = &qwen3, .video = &qwen3_video
+/* Their videos are interleaved with sound. */
+#define OMNI .vision_ids = QWEN_IDS, .positions = LC_POSITIONS_IMAGES_ONLY, .is_variant = true
 
 static const lc_preset presets[] = {
-    {"qwen3-vl", "qwen3_vl", QWEN_IDS, &lc_qwen_family, QWEN3_RULES},
-    {"qwen3.5", "qwen3_5", QWEN35_IDS, &lc_qwen_family, QWEN3_RULES},
-    {"qwen3.6", "qwen3_6", QWEN35_IDS, &lc_qwen_family, QWEN3_RULES},
-    {"qwen2.5-vl", "qwen2_5_vl", QWEN_IDS, &lc_qwen_family, LC_POSITIONS_SECONDS, 2, QWEN2_RULES},
-    {"qwen2-vl", "qwen2_vl", QWEN_IDS, &lc_qwen_family, LC_POSITIONS_FRAMES, 0, QWEN2_RULES},
+    {QWEN("qwen3-vl", "qwen3_vl"), .vision_ids = QWEN_IDS, QWEN3_RULES},
+    {QWEN("qwen3.5", "qwen3_5"), .vision_ids = QWEN35_IDS, QWEN3_RULES},
+    {QWEN("qwen3.6", "qwen3_6"), .vision_ids = QWEN35_IDS, QWEN3_RULES},
+    {QWEN("qwen2.5-vl", "qwen2_5_vl"), QWEN2_RULES, .positions = LC_POSITIONS_SECONDS,
+     .tokens_per_second = 2},
+    {QWEN("qwen2-vl", "qwen2_vl"), QWEN2_RULES, .positions = LC_POSITIONS_FRAMES},
+    {QWEN("qwen3-omni", "qwen3_omni"), OMNI, .image = &qwen3},
+    {QWEN("qwen2.5-omni", "qwen2_5_omni"), OMNI, .image = &qwen2},
+    {QWEN("qwen4-exp", "qwen4_exp"), .vision_ids = QWEN35_IDS, QWEN3_RULES, .is_variant = true},
+    {QWEN("cosmos3-omni", "cosmos3_omni"), .vision_ids = QWEN_IDS, QWEN3_RULES, .is_variant = true},
 };
 
 static void read_video_sampling(lc_settings *settings, lc_pixel_rules *rules) {

@@ -6,11 +6,11 @@
 #include <string.h>
 
 extern const lc_family lc_qwen_family, lc_gemma3_family, lc_gemma4_family, lc_idefics3_family,
-    lc_internvl_family, lc_clip_family;
+    lc_internvl_family, lc_clip_family, lc_siglip_family;
 
 static const lc_family *const families[] = {
     &lc_qwen_family,     &lc_gemma3_family, &lc_gemma4_family, &lc_idefics3_family,
-    &lc_internvl_family, &lc_clip_family,   &lc_unknown_family};
+    &lc_internvl_family, &lc_clip_family,   &lc_siglip_family, &lc_unknown_family};
 
 const lc_preset *lc_preset_at(size_t index) {
     for (size_t i = 0; i < LC_COUNT_OF(families); index -= families[i++]->preset_count)

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 from command import refusal, report
-from images import save_arrays, write_image
+from images import save_arrays, write_image, written
 from PIL import Image, ImageOps
 
 SIZE = (160, 96)
@@ -221,7 +221,7 @@ def test_videos_are_compared_beside_images():
     golden = GOLDEN | video(frames)
     assert diagnose(golden, golden)["passed"]
     assert causes(diagnose(golden, GOLDEN | video([f[..., ::-1] for f in frames]))) == ["bgr"]
-    assert causes(diagnose(golden, GOLDEN | video(frames[::-1]))) == []
+    assert causes(diagnose(golden, GOLDEN | video(frames[::-1]))) == ["video-frames"]
     assert causes(diagnose(golden, GOLDEN | video(frames[:2]))) == []
     assert "pixels" in diagnose(golden, GOLDEN)["untested"]
 
@@ -343,6 +343,35 @@ def test_an_unknown_normalisation_is_not_taken_for_bytes():
     golden = {"pixel_values": normalised(LEVELS, 0.5, 0.05)}
     assert diagnose(golden, golden)["passed"]
     assert not diagnose(golden, {"pixel_values": normalised(LEVELS + 2.0, 0.5, 0.05)})["passed"]
+
+
+def test_a_plain_picture_is_compared_with_the_goldens_patches():
+    levels = resized(SOURCE)
+    assert diagnose(qwen(levels), {"pixel_values": normalised(levels).transpose(2, 0, 1)})["passed"]
+    swapped = {"pixel_values": normalised(levels).transpose(2, 0, 1)[::-1]}
+    assert causes(diagnose(qwen(levels), swapped)) == ["bgr"]
+
+
+def test_other_frames_of_a_video_are_named():
+    frames = [resized(scene(seed)) for seed in range(12)]
+    assert causes(diagnose(video(frames[::2]), video(frames[:6]))) == ["video-frames"]
+    assert causes(diagnose(video(frames[::2]), video(frames))) == ["video-frames"]
+
+
+def test_a_long_video_is_compared_to_its_last_frame():
+    frames = [resized(SOURCE)] * 200
+    wrong = [*frames[:-2], *[frames[0][..., ::-1]] * 2]
+    assert diagnose(video(frames), video(frames))["passed"]
+    assert diagnose(video(frames), video(wrong))["stage"] == "pixels"
+
+
+@pytest.mark.parametrize("model", ["idefics3", "internvl3", "llava-1.5"])
+def test_the_image_is_replayed_through_tiles_and_crops(model):
+    flags = f"--model={model}", "--backend=pil"
+    turned = write_image("turned.png", SOURCE, orientation=3)
+    golden, port = (written("preprocess", turned, *flags, *exif) for exif in ([], ["--exif"]))
+    assert diagnose(golden, golden, flags[0], "--image", turned)["passed"]
+    assert causes(diagnose(golden, port, flags[0], "--image", turned))[0] == "exif-orientation"
 
 
 def test_a_double_resize_is_named_when_it_changes_the_grid():

@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from command import refusal, run
+from images import write_image, written
 from logits import log_softmax, make_pair, record, save, save_lines
 from PIL import Image
 
@@ -158,6 +159,22 @@ def test_pixels_are_drawn_with_their_difference_and_kl_lies_on_its_token():
     heat = pictures(section(page, "kl-maps"))[1]
     assert heat.shape[:2] == (2, 3) and brightest(heat) == (1, 2)
     assert len(bars(page, "band")) == 1
+
+
+@pytest.mark.parametrize(
+    ("model", "placeholder", "side"), [("internvl3", 151667, 16), ("smolvlm", 49190, 8)]
+)
+def test_kl_lies_on_its_token_in_a_tile(model, placeholder, side):
+    image = write_image("wide.png", ramps(40, 160)[0].astype(np.uint8))
+    inputs = written("preprocess", image, f"--model={model}", f"--tokens=1,{placeholder},2")
+    tokens = inputs["tokens"].ravel()
+    logits = make_pair(rows=len(tokens), vocab=32)
+    logits[1][[np.flatnonzero(tokens == placeholder)[side * side + 2 * side + 5], -1]] *= -1
+    for path, rows in zip(SIDES, logits, strict=True):
+        save(path, rows, tokens=tokens, pixel_values=inputs["pixel_values"])
+    maps = pictures(section(page_of("compare", *SIDES, f"--model={model}"), "kl-maps"))
+    hottest = max(maps[1::2], key=lambda heat: heat.sum(-1).max())
+    assert hottest.shape[:2] == (side, side) and brightest(hottest) == (2, 5)
 
 
 def test_a_large_image_is_scaled_down_without_losing_one_bad_pixel():

@@ -92,6 +92,9 @@ def write_images() -> None:
     for mode in ("RGB", "L", "CMYK"):
         path = seed(f"image/jpeg/{mode.lower()}.jpg")
         image.convert(mode).save(path, exif=exif, optimize=True, progressive=mode == "L")
+    image.save(seed("image/webp/lossy.webp"), exif=exif)
+    image.convert("RGBA").save(seed("image/webp/lossless.webp"), lossless=True)
+    image.save(seed("image/webp/animated.webp"), save_all=True, append_images=[image.rotate(90)])
 
 
 def write_tokenizers() -> None:

@@ -8,6 +8,7 @@ import transformers
 from command import refusal, run
 from images import assert_same_bits, listed, picture, write_image, written
 from PIL import Image, ImageOps
+from transformers.models.auto.image_processing_auto import IMAGE_PROCESSOR_MAPPING_NAMES
 
 PIL_BACKEND = "pil13" if int(Image.__version__.partition(".")[0]) >= 13 else "pil"
 BACKENDS = ("torchvision", PIL_BACKEND)
@@ -98,8 +99,46 @@ def test_placeholders_are_counted_by_the_tile():
     flags = "--model=smolvlm", f"--tokens={listed(expanded)}"
     assert written("preprocess", path, *flags)["tokens"].ravel().tolist() == expanded
     assert "tokenizer" in refusal(
-        "preprocess", path, flags[0], "--tokens=1,49190", "-o=out.safetensors"
+        "preprocess", path, "--model=idefics3", "--tokens=1,128257", "-o=out.safetensors"
     )
+
+
+def test_tiles_are_marked_as_smolvlms_processor_marks_them():
+    name = "HuggingFaceTB/SmolVLM-256M-Instruct"
+    processor = transformers.AutoProcessor.from_pretrained(name)
+    processor.save_pretrained("model")
+    transformers.AutoConfig.from_pretrained(name).save_pretrained("model")
+    paths = [write_image(f"{h}.png", picture(h, w)) for h, w in ((100, 390), (300, 200))]
+    text = "User:<image>and<image>Which?"
+    want = processor(text=text, images=[Image.open(path) for path in paths])["input_ids"][0]
+    tokens = f"--tokens={listed(processor.tokenizer(text)['input_ids'])}"
+    for model in ("smolvlm", "model"):
+        got = written("preprocess", *paths, f"--model={model}", tokens)
+        assert got["tokens"].ravel().tolist() == want
+
+
+@pytest.mark.parametrize(
+    "model_type",
+    [
+        "qwen3_omni_moe",
+        "qwen2_5_omni",
+        "qwen4_exp",
+        "cosmos3_omni",
+        "shieldgemma2",
+        "t5gemma2",
+        "diffusion_gemma",
+        "paligemma",
+        "gemma3n",
+    ],
+)
+def test_the_folders_of_other_qwen_and_gemma_models(model_type):
+    transformers.AutoConfig.for_model(model_type).save_pretrained("model")
+    classes = IMAGE_PROCESSOR_MAPPING_NAMES[model_type.replace("diffusion_gemma", "gemma4")]
+    processor = getattr(transformers, classes["torchvision"])()
+    processor.save_pretrained("model")
+    path = write_image("a.png", picture(90, 131))
+    got = written("preprocess", path, "--model=model")
+    assert_same_bits(got["pixel_values"], processor(Image.open(path))["pixel_values"])
 
 
 def test_the_backend_without_lanczos_says_so():

@@ -26,23 +26,19 @@ static void blame(const lc_pixel_judge *judge, const lc_pixel_pair *pair) {
                        " wide and %" PRId64 " high in %s",
                        judge->subject, port->width, port->height, golden->width, golden->height,
                        judge->golden_name);
-    else if (golden->frames != port->frames)
-        lc_blame_stage(judge->result, "pixels",
-                       "%s has %" PRId64 " frames in the port, but %" PRId64 " in %s",
-                       judge->subject, port->frames, golden->frames, judge->golden_name);
     else if (lc_has_non_finite(gap))
         lc_blame_stage(judge->result, "pixels", "%s holds NaN or infinity", judge->subject);
     else if (pair->golden->channels == 1)
         lc_blame_stage(judge->result, "pixels",
                        "%s differs by about %.3g levels of 255 RMS, and by up to %.3g, at value "
                        "%" PRId64,
-                       judge->subject, gap->rms, gap->worst, at.x);
+                       judge->subject, gap->rms, gap->worst, judge->first + at.x);
     else
         lc_blame_stage(judge->result, "pixels",
                        "%s differs from %s by %.3g levels of 255 RMS, and by up to %.3g, at frame "
                        "%" PRId64 ", y %" PRId64 ", x %" PRId64 ", channel %c",
-                       judge->subject, judge->golden_name, gap->rms, gap->worst, at.frame, at.y,
-                       at.x, "RGB"[at.channel]);
+                       judge->subject, judge->golden_name, gap->rms, gap->worst,
+                       judge->first + at.frame, at.y, at.x, "RGB"[at.channel]);
 }
 
 static void list_candidates(const lc_pixel_judge *judge, const lc_pixel_pair *pair) {

@@ -10,6 +10,7 @@ typedef struct lc_pixel_judge {
     const lc_replay *replay; /* NULL without an image to replay */
     const char *golden_name; /* "the golden", or what stands in for it */
     char subject[96];        /* such as "image 2 of 3" */
+    int64_t first;           /* the frame, or the value, that the planes start with */
     bool lacks_port_recipe;  /* where the replay has one for the golden */
 
     /* Of the pictures that have matched. */

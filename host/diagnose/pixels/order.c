@@ -38,12 +38,20 @@ static size_t find_nearest(const matching *self, const lc_planes *port, size_t o
     return nearest;
 }
 
+/* Of a long video, the first frames stand for all. */
+static lc_status unpack(const matching *self, const lc_pixel_side *side, size_t visual,
+                        lc_planes *planes, lc_error *error) {
+    const lc_pixel_layout *layout = &self->golden->pixels.visuals->layout;
+    const lc_frame_span span = {visual, 0, lc_min(lc_clip_frames(layout), layout->frames)};
+    return lc_unpack_frames(side, span, self->scale, planes, error);
+}
+
 static lc_status match_one(const matching *self, size_t index, bool *is_found, lc_error *error) {
     lc_planes golden = {0}, port = {0};
-    lc_status status = lc_unpack_visual(self->port, index, self->scale, &port, error);
+    lc_status status = unpack(self, self->port, index, &port, error);
     if (status == LC_OK) {
         self->sources[index] = find_nearest(self, &port, index);
-        status = lc_unpack_visual(self->golden, self->sources[index], self->scale, &golden, error);
+        status = unpack(self, self->golden, self->sources[index], &golden, error);
     }
     *is_found = status == LC_OK && lc_same_size(&golden, &port);
     if (*is_found) {
@@ -70,9 +78,7 @@ static void name_cause(const matching *self, bool may_be_tiles, lc_diagnosis *re
     /* A picture is cut into two tiles at least, and then has a thumbnail too. */
     const bool are_tiles = may_be_tiles && count > 2;
     if (has_moved && !order.failed) {
-        result->cause_count = 0;
-        result->next_dump = NULL;
-        lc_messages_free(&result->candidates);
+        lc_drop_causes(result);
         lc_add_cause(result,
                      LC_CAUSE(has_repeats ? "image-repeated"
                               : are_tiles ? "tile-order"
@@ -89,7 +95,7 @@ static lc_status match_all(const matching *self, bool *is_found, lc_error *error
     const size_t count = self->golden->pixels.visual_count;
     for (size_t i = 0; i < count; i++) {
         lc_planes planes = {0};
-        const lc_status status = lc_unpack_visual(self->golden, i, self->scale, &planes, error);
+        const lc_status status = unpack(self, self->golden, i, &planes, error);
         if (status == LC_OK)
             take_samples(&planes, self->samples[i]);
         free(planes.levels);

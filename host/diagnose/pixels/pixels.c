@@ -1,11 +1,13 @@
 /* The pixel stage: pairs up the two sides' images and videos, and has each pair judged. */
 #include "host/case/dump_prompt.h"
+#include "host/diagnose/pixels/frames.h"
 #include "host/diagnose/pixels/judge.h"
 #include "host/diagnose/pixels/order.h"
 #include "host/diagnose/walk.h"
 #include "host/inputs/outputs.h"
 #include "host/model/identify.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,23 +26,51 @@ typedef struct stage {
     lc_pixel_judge judge;
 } stage;
 
-static lc_status unpack(const lc_pixel_side *side, bool is_picture, size_t visual,
-                        const lc_pixel_scale *scale, lc_planes *planes, lc_error *error) {
-    return is_picture ? lc_unpack_visual(side, visual, scale, planes, error)
-                      : lc_unpack_values(side, scale, planes, error);
+/* A span of no frames stands for values in their stored order. */
+static lc_status unpack(const lc_pixel_side *side, lc_frame_span span, const lc_pixel_scale *scale,
+                        lc_planes *planes, lc_error *error) {
+    return span.count ? lc_unpack_frames(side, span, scale, planes, error)
+                      : lc_unpack_values(side, span.first, scale, planes, error);
 }
 
-static lc_status compare_visual(stage *self, bool is_picture, size_t visual,
-                                const lc_pixel_scale *scale, lc_error *error) {
+static lc_status compare_span(stage *self, lc_frame_span span, const lc_pixel_scale *scale,
+                              lc_error *error) {
     lc_planes golden = {0}, port = {0};
-    lc_status status = unpack(&self->golden, is_picture, visual, scale, &golden, error);
+    self->judge.first = span.first;
+    self->replay.tile = (int64_t)span.visual;
+    lc_status status = unpack(&self->golden, span, scale, &golden, error);
     if (status == LC_OK)
-        status = unpack(&self->port, is_picture, visual, scale, &port, error);
+        status = unpack(&self->port, span, scale, &port, error);
     if (status == LC_OK)
         status = lc_judge_pixels(&self->judge, &golden, &port, error);
     free(golden.levels);
     free(port.levels);
     return status;
+}
+
+static lc_status compare_visual(stage *self, size_t visual, const lc_pixel_scale *scale,
+                                lc_error *error) {
+    lc_diagnosis *result = self->walk->result;
+    const lc_pixel_layout *golden = &self->golden.pixels.visuals[visual].layout,
+                          *port = &self->port.pixels.visuals[visual].layout;
+    const int64_t frames = lc_max(golden->frames, port->frames);
+    const bool are_stills =
+        lc_is_still(&self->golden.pixels, visual) && lc_is_still(&self->port.pixels, visual);
+    if (golden->frames != port->frames && !are_stills) {
+        lc_blame_stage(result, "pixels",
+                       "%s has %" PRId64 " frames in the port, but %" PRId64 " in the golden",
+                       self->judge.subject, port->frames, golden->frames);
+        lc_add_cause(result, LC_CAUSE("video-frames", (double)port->frames),
+                     "the port takes %" PRId64 " frames instead of %" PRId64, port->frames,
+                     golden->frames);
+        return LC_OK;
+    }
+    const int64_t step = are_stills ? frames : lc_min(lc_clip_frames(golden), lc_clip_frames(port));
+    for (int64_t first = 0; first < frames && !result->stage; first += step)
+        LC_TRY(compare_span(self, (lc_frame_span){visual, first, step}, scale, error));
+    if (!result->stage || !self->is_video)
+        return LC_OK;
+    return lc_detect_other_frames(&self->golden, &self->port, visual, scale, result, error);
 }
 
 /* Bytes say nothing of the scale that turns the other side's values into levels. */
@@ -70,7 +100,15 @@ static lc_status compare_values(stage *self, lc_error *error) {
             "%s was compared value by value, since its shape and grids do not fit the %s preset",
             golden->name, self->model.preset.name);
     const lc_pixel_scale scale = lc_guess_scale(normalised_side(self));
-    return compare_visual(self, false, 0, &scale, error);
+    for (int64_t first = 0; first < self->golden.count && !result->stage; first += LC_CLIP_VALUES)
+        LC_TRY(compare_span(self, (lc_frame_span){.first = first}, &scale, error));
+    return LC_OK;
+}
+
+static void name_subject(stage *self, const char *kind, size_t index, size_t count) {
+    if (count > 1)
+        snprintf(self->judge.subject, sizeof self->judge.subject, "%s %zu of %zu", kind, index + 1,
+                 count);
 }
 
 static lc_status compare_sides(stage *self, lc_error *error) {
@@ -97,10 +135,8 @@ static lc_status compare_sides(stage *self, lc_error *error) {
     const lc_pixel_scale scale = lc_find_scale(
         &self->model, self->model.lacks_pixel_rules ? normalised_side(self) : &self->golden);
     for (size_t i = 0; i < count && !result->stage; i++) {
-        if (count > 1)
-            snprintf(self->judge.subject, sizeof self->judge.subject, "%s %zu of %zu", kind, i + 1,
-                     count);
-        LC_TRY(compare_visual(self, true, i, &scale, error));
+        name_subject(self, kind, i, count);
+        LC_TRY(compare_visual(self, i, &scale, error));
     }
     if (!result->stage || count == 1)
         return LC_OK;
@@ -126,7 +162,7 @@ static lc_status choose_own_size(const stage *self, lc_pixel_layout *layout, lc_
         size = (lc_size){grids[0].h * layout->patch, grids[0].w * layout->patch};
     free((void *)grids);
     const lc_picture *picture = &self->replay.picture;
-    if (!has_grid && self->walk->options->model)
+    if (!has_grid && (self->walk->options->model || self->model.preset.family->plan_tiles))
         LC_TRY(lc_target_size(&self->model, (lc_size){picture->height, picture->width}, 1, &size,
                               error));
     else if (!has_grid)
@@ -144,7 +180,23 @@ static lc_status render_own(const stage *self, const lc_planes *port, lc_planes 
     ours->levels = lc_allocate_unfilled(lc_planes_size(ours), sizeof *ours->levels);
     if (!ours->levels)
         return lc_out_of_memory(error);
-    return lc_follow_recipe(&self->replay, (lc_recipe){.filter = self->replay.filter}, ours, error);
+    return lc_follow_recipe(&self->replay, (lc_recipe){.filter = self->model.pixels.filter}, ours,
+                            error);
+}
+
+static lc_status compare_tile_with_own(stage *self, size_t tile, lc_error *error) {
+    const lc_pixel_scale scale = lc_scale_of_rules(&self->model.pixels);
+    const lc_frame_span span = {tile, 0, self->port.pixels.visuals[tile].layout.frames};
+    self->replay.tile = (int64_t)tile;
+    lc_planes ours = {0}, port = {0};
+    lc_status status = lc_unpack_frames(&self->port, span, &scale, &port, error);
+    if (status == LC_OK)
+        status = render_own(self, &port, &ours, error);
+    if (status == LC_OK)
+        status = lc_judge_pixels(&self->judge, &ours, &port, error);
+    free(ours.levels);
+    free(port.levels);
+    return status;
 }
 
 static lc_status compare_with_own(stage *self, lc_error *error) {
@@ -154,7 +206,8 @@ static lc_status compare_with_own(stage *self, lc_error *error) {
                        "preprocessing is not known");
         return LC_OK;
     }
-    if (self->port.pixels.visual_count != 1) {
+    const size_t count = (size_t)lc_count_replayed_tiles(&self->replay);
+    if (self->port.pixels.visual_count != count) {
         lc_add_message(&self->walk->result->warnings,
                        "--image was not used: the port's pixel_values is not one %s image",
                        self->model.preset.name);
@@ -162,16 +215,11 @@ static lc_status compare_with_own(stage *self, lc_error *error) {
     }
     self->has_compared = true;
     self->judge.golden_name = "our own preprocessing";
-    const lc_pixel_scale scale = lc_scale_of_rules(&self->model.pixels);
-    lc_planes ours = {0}, port = {0};
-    lc_status status = lc_unpack_visual(&self->port, 0, &scale, &port, error);
-    if (status == LC_OK)
-        status = render_own(self, &port, &ours, error);
-    if (status == LC_OK)
-        status = lc_judge_pixels(&self->judge, &ours, &port, error);
-    free(ours.levels);
-    free(port.levels);
-    return status;
+    for (size_t i = 0; i < count && !self->walk->result->stage; i++) {
+        name_subject(self, "tile", i, count);
+        LC_TRY(compare_tile_with_own(self, i, error));
+    }
+    return LC_OK;
 }
 
 static void report_match(const stage *self) {
@@ -199,16 +247,9 @@ static lc_status run(stage *self, const lc_tensor *golden, const lc_tensor *port
     const lc_walk *walk = self->walk;
     LC_TRY(lc_identify_pixel_model(walk->options->model, walk->sides[LC_GOLDEN],
                                    walk->sides[LC_PORT], self->is_video, &self->model, error));
-    if (walk->options->image && !self->is_video && self->model.preset.family->plan_tiles) {
-        lc_add_message(
-            &walk->result->warnings,
-            "--image was not used: it cannot follow %s's tiles or crop; `preprocess --check` can",
-            self->model.preset.name);
-        if (!golden)
-            return LC_OK;
-    } else if (walk->options->image && !self->is_video) {
-        LC_TRY(lc_open_replay(walk->context, walk->options->image, self->model.pixels.filter,
-                              &self->replay, error));
+    if (walk->options->image && !self->is_video) {
+        LC_TRY(lc_open_replay(walk->context, walk->options->image, &self->model, &self->replay,
+                              error));
         self->judge.replay = &self->replay;
     }
     snprintf(self->judge.subject, sizeof self->judge.subject, "%s", lc_pixels_name(self->is_video));
@@ -233,8 +274,8 @@ static lc_status diagnose_kind(lc_walk *walk, bool is_video, bool *has_compared,
         report_match(&self);
     *has_compared |= self.has_compared;
     *has_skipped |= !self.has_compared && (golden || port);
-    lc_free_pixels(&self.golden.pixels);
-    lc_free_pixels(&self.port.pixels);
+    lc_free_pixel_side(&self.golden);
+    lc_free_pixel_side(&self.port);
     lc_close_replay(&self.replay);
     return status;
 }

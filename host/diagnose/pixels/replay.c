@@ -2,6 +2,7 @@
 
 #include "host/inputs/image_input.h"
 #include "host/model/model.h"
+#include "preprocess/families/family.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -25,9 +26,9 @@ static lc_status decode(const lc_image_input *input, lc_replay *replay, lc_error
     return status;
 }
 
-lc_status lc_open_replay(const lc_context *context, const char *path, lc_filter filter,
+lc_status lc_open_replay(const lc_context *context, const char *path, const lc_model *model,
                          lc_replay *replay, lc_error *error) {
-    *replay = (lc_replay){.context = context, .filter = filter};
+    *replay = (lc_replay){.context = context, .model = model};
     const lc_image image = lc_file_image(path);
     lc_image_input input = {0};
     lc_status status = lc_open_image(&image, 0, false, &input, error);
@@ -57,8 +58,21 @@ static lc_status blend(const lc_replay *replay, int background, lc_picture *blen
     return LC_OK;
 }
 
+static bool plan_tiles(const lc_model *model, const lc_picture *picture, lc_tiling *tiling) {
+    const lc_family *family = lc_pixel_family(model);
+    if (family->plan_tiles)
+        *tiling = family->plan_tiles(&model->pixels, (lc_size){picture->height, picture->width});
+    return family->plan_tiles != NULL;
+}
+
+int64_t lc_count_replayed_tiles(const lc_replay *replay) {
+    lc_tiling tiling;
+    return plan_tiles(replay->model, &replay->picture, &tiling) ? lc_tile_count(&tiling) : 1;
+}
+
+/* `tiling` may be NULL. */
 static lc_status resize(const lc_replay *replay, lc_recipe recipe, const lc_picture *source,
-                        const lc_planes *planes, lc_error *error) {
+                        const lc_tiling *tiling, const lc_planes *planes, lc_error *error) {
     const lc_pixel_rules rules = {.filter = recipe.filter};
     const lc_pixel_layout *size = &planes->layout;
     const lc_pixel_layout layout = {LC_PLANES, 1, 1, 1, size->frames, size->height, size->width};
@@ -69,7 +83,10 @@ static lc_status resize(const lc_replay *replay, lc_recipe recipe, const lc_pict
                               .threads = options->threads,
                               .layout = &layout,
                               .values = planes->levels,
-                              .frame_count = layout.frames};
+                              .frame_count = layout.frames,
+                              .tiling = tiling,
+                              .first_tile = tiling ? replay->tile % lc_tile_count(tiling) : 0,
+                              .tile_count = 1};
     return lc_render_picture(&job, source, error);
 }
 
@@ -88,7 +105,7 @@ static lc_status resize_as_qwen2(const lc_replay *replay, lc_recipe recipe,
         return lc_out_of_memory(error);
     if (recipe.backend == LC_IMAGE_BACKEND_TORCHVISION)
         recipe.backend = LC_IMAGE_BACKEND_PIL;
-    const lc_status status = resize(replay, recipe, source, &planes, error);
+    const lc_status status = resize(replay, recipe, source, NULL, &planes, error);
     for (int64_t y = 0; y < size.height && status == LC_OK; y++)
         for (int64_t i = 0; i < 3 * size.width; i++)
             lc_picture_row(resized, y)[i] =
@@ -113,7 +130,13 @@ static lc_status follow(const lc_replay *replay, lc_recipe recipe, lc_picture st
         LC_TRY(resize_as_qwen2(replay, recipe, picture, &steps[2], error));
         picture = &steps[2];
     }
-    return resize(replay, recipe, picture, planes, error);
+    /* A side of another size than the model's tiles was not cut as the model does it. */
+    const lc_pixel_rules *rules = &replay->model->pixels;
+    lc_tiling tiling;
+    const bool is_tile = plan_tiles(replay->model, picture, &tiling) &&
+                         planes->layout.height == rules->height &&
+                         planes->layout.width == rules->width;
+    return resize(replay, recipe, picture, is_tile ? &tiling : NULL, planes, error);
 }
 
 lc_status lc_follow_recipe(const lc_replay *replay, lc_recipe recipe, const lc_planes *planes,
@@ -154,7 +177,7 @@ static lc_status try_backends(const search *self, lc_recipe recipe, lc_error *er
  * is settled in turn. */
 static lc_status try_recipes(const search *self, lc_error *error) {
     const lc_replay *replay = self->replay;
-    lc_recipe recipe = {.filter = replay->filter};
+    lc_recipe recipe = {.filter = replay->model->pixels.filter};
     for (int exif = 0; exif <= (replay->orientation != 1); exif++) {
         for (int alpha = 0; alpha < (replay->alpha ? LC_ALPHA_RULE_COUNT : 1); alpha++) {
             recipe.applies_exif = exif;
@@ -175,7 +198,7 @@ static lc_status try_recipes(const search *self, lc_error *error) {
 
 lc_status lc_find_recipe(const lc_replay *replay, const lc_planes *side, lc_recipe_fit *best,
                          lc_error *error) {
-    *best = (lc_recipe_fit){{.filter = replay->filter},
+    *best = (lc_recipe_fit){{.filter = replay->model->pixels.filter},
                             {.rms = INFINITY, .worst = INFINITY, .has_outlier = true}};
     search self = {replay, side, *side, best};
     self.ours.rounding = 0;

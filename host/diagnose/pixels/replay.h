@@ -5,6 +5,7 @@
 #include "host/context.h"
 #include "host/diagnose/pixels/gap.h"
 #include "preprocess/codec/picture.h"
+#include "preprocess/preset.h"
 
 typedef enum lc_alpha_rule {
     LC_ALPHA_DROPPED,
@@ -23,7 +24,8 @@ typedef struct lc_recipe {
 
 typedef struct lc_replay {
     const lc_context *context;
-    lc_filter filter; /* the model's */
+    const lc_model *model;
+    int64_t tile; /* which one recipes make, where the model has tiles */
     lc_picture picture;
     uint8_t *alpha; /* NULL for an opaque picture */
     bool is_16_bit_grey;
@@ -31,9 +33,12 @@ typedef struct lc_replay {
 } lc_replay;
 
 /* Close `replay` whatever this returns. */
-lc_status lc_open_replay(const lc_context *context, const char *path, lc_filter filter,
+lc_status lc_open_replay(const lc_context *context, const char *path, const lc_model *model,
                          lc_replay *replay, lc_error *error);
 void lc_close_replay(lc_replay *replay);
+
+/* 1 for a model without tiles. */
+int64_t lc_count_replayed_tiles(const lc_replay *replay);
 
 /* Fills all frames of `planes`, which has its size and memory already. */
 lc_status lc_follow_recipe(const lc_replay *replay, lc_recipe recipe, const lc_planes *planes,

@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define SAMPLES 4096
 
@@ -13,24 +14,13 @@ const lc_normalisation lc_normalisations[LC_NORMALISATION_COUNT] = {
     {"ImageNet's", {0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}},
     {"no normalisation", {0, 0, 0}, {1, 1, 1}}};
 
-static bool all_fit(const lc_pixel_side *side, lc_dtype dtype) {
-    for (int64_t i = 0; i < side->count; i++) {
-        const float value = side->pixels.values[i];
-        if (isfinite(value) && lc_round_to_dtype(dtype, value) != value)
-            return false;
-    }
-    return true;
-}
-
 /* Half a step of the precision that the values really have, at the brightest level. */
 static double find_rounding(const lc_pixel_side *side) {
     lc_dtype dtype = side->tensor->source.dtype;
     if (!lc_dtype_is_float(dtype))
         return LC_FLOAT_ROUNDING;
     if (lc_dtype_size(dtype) > 1 && dtype != LC_DTYPE_BF16)
-        dtype = all_fit(side, LC_DTYPE_BF16)  ? LC_DTYPE_BF16
-                : all_fit(side, LC_DTYPE_F16) ? LC_DTYPE_F16
-                                              : LC_DTYPE_F32;
+        dtype = side->survey.precision;
     return LC_FLOAT_ROUNDING + ldexp(280, -lc_dtype_mantissa_bits(dtype) - 2);
 }
 
@@ -39,9 +29,9 @@ static lc_pixel sample_pixel(const lc_pixel_layout *layout, int64_t sample) {
     return lc_planes_pixel(&size, lc_sample_index(&size, sample));
 }
 
-/* How much the first visual's values differ from their neighbours in space and time. */
-static double roughness(const lc_dump_pixels *pixels) {
-    const lc_pixel_layout *layout = &pixels->visuals[0].layout;
+/* How much a clip's values differ from their neighbours in space and time. */
+static double roughness(const lc_clip *clip) {
+    const lc_pixel_layout *layout = &clip->layout;
     double sum = 0;
     for (int64_t sample = 0; sample < SAMPLES; sample++) {
         const lc_pixel at = sample_pixel(layout, sample);
@@ -50,25 +40,31 @@ static double roughness(const lc_dump_pixels *pixels) {
         neighbours[1].y = lc_max(at.y - 1, 0);
         neighbours[2].frame = lc_max(at.frame - 1, 0);
         for (int i = 0; i < 3; i++) {
-            const float step =
-                lc_pixel_value(pixels, 0, at) - lc_pixel_value(pixels, 0, neighbours[i]);
+            const float step = lc_clip_value(clip, at) - lc_clip_value(clip, neighbours[i]);
             sum += isfinite(step) ? fabsf(step) : 0;
         }
     }
     return sum;
 }
 
-static void arrange(lc_dump_pixels *pixels, lc_arrangement arrangement) {
-    for (size_t i = 0; i < pixels->visual_count; i++)
-        pixels->visuals[i].layout.arrangement = arrangement;
+static lc_status read_head(lc_pixel_side *side, lc_error *error) {
+    free(side->head.values);
+    return lc_read_clip(&side->pixels, 0, 0, lc_clip_frames(&side->pixels.visuals->layout),
+                        &side->head, error);
+}
+
+static lc_status arrange(lc_pixel_side *side, lc_arrangement arrangement, lc_error *error) {
+    for (size_t i = 0; i < side->pixels.visual_count; i++)
+        side->pixels.visuals[i].layout.arrangement = arrangement;
+    return read_head(side, error);
 }
 
 /* MaxText's reshaped patches and true planes share a shape. Only one reading is a picture. */
-static void choose_arrangement(lc_dump_pixels *pixels) {
-    const double as_patches = roughness(pixels);
-    arrange(pixels, LC_PLANES);
-    if (!(roughness(pixels) < 0.9 * as_patches))
-        arrange(pixels, LC_MERGED_PATCHES);
+static lc_status choose_arrangement(lc_pixel_side *side, lc_error *error) {
+    const double as_patches = roughness(&side->head);
+    LC_TRY(arrange(side, LC_PLANES, error));
+    return roughness(&side->head) < 0.9 * as_patches ? LC_OK
+                                                     : arrange(side, LC_MERGED_PATCHES, error);
 }
 
 lc_status lc_read_pixel_side(const lc_model *model, const lc_record *record,
@@ -76,17 +72,21 @@ lc_status lc_read_pixel_side(const lc_model *model, const lc_record *record,
     *side = (lc_pixel_side){.tensor = tensor,
                             .count = lc_shape_count(&tensor->shape),
                             .holds_levels = tensor->source.dtype == LC_DTYPE_U8};
-    lc_dump_pixels *pixels = &side->pixels;
-    if (lc_read_pixels(model, record, tensor, LC_LAYOUT_MAXTEXT, pixels, NULL) != LC_OK) {
-        /* A failure that is not about the shape comes back here. */
-        lc_free_pixels(pixels);
-        LC_TRY(lc_tensor_read_floats(tensor, &pixels->values, error));
-    } else if (lc_pixel_family(model)->takes_layout_and_bounds && lc_has_plane_shape(tensor) &&
-               !lc_record_metadata(record, "layout")) {
-        choose_arrangement(pixels);
-    }
+    LC_TRY(lc_survey_pixels(tensor, &side->survey, error));
     side->rounding = find_rounding(side);
-    return LC_OK;
+    if (lc_find_pixels(model, record, tensor, LC_LAYOUT_MAXTEXT, &side->pixels, NULL) != LC_OK) {
+        lc_free_pixels(&side->pixels);
+        return LC_OK;
+    }
+    LC_TRY(read_head(side, error));
+    const bool is_ambiguous = side->head.layout.arrangement == LC_MERGED_PATCHES &&
+                              lc_has_plane_shape(tensor) && !lc_record_metadata(record, "layout");
+    return is_ambiguous ? choose_arrangement(side, error) : LC_OK;
+}
+
+void lc_free_pixel_side(lc_pixel_side *side) {
+    lc_free_pixels(&side->pixels);
+    free(side->head.values);
 }
 
 static bool has_channels_last(const lc_shape *shape, const lc_pixel_layout *layout) {
@@ -113,7 +113,7 @@ lc_status lc_borrow_visuals(lc_pixel_side *side, const lc_pixel_side *other, lc_
     }
     side->pixels.visuals = visuals;
     side->pixels.visual_count = count;
-    return LC_OK;
+    return read_head(side, error);
 }
 
 static lc_pixel_scale scale_of(const lc_normalisation *normalisation, double rescale_factor) {
@@ -136,9 +136,8 @@ lc_pixel_scale lc_scale_of_rules(const lc_pixel_rules *rules) {
 
 static bool gives_whole_levels(const lc_pixel_side *side, const lc_pixel_scale *scale) {
     for (int64_t sample = 0; sample < SAMPLES; sample++) {
-        const lc_pixel at = sample_pixel(&side->pixels.visuals[0].layout, sample);
-        const double level =
-            lc_scaled_level(scale, at.channel, lc_pixel_value(&side->pixels, 0, at));
+        const lc_pixel at = sample_pixel(&side->head.layout, sample);
+        const double level = lc_scaled_level(scale, at.channel, lc_clip_value(&side->head, at));
         if (fabs(level - fmin(fmax(round(level), 0), 255)) > side->rounding)
             return false;
     }
@@ -161,41 +160,58 @@ lc_pixel_scale lc_find_scale(const lc_model *model, const lc_pixel_side *side) {
 
 lc_pixel_scale lc_guess_scale(const lc_pixel_side *side) {
     lc_pixel_rules rules = {0};
-    lc_scale_to_range(side->pixels.values, side->count, &rules);
+    lc_scale_to_range(&side->survey, &rules);
     lc_pixel_scale scale = lc_scale_of_rules(&rules);
     scale.is_guessed = true;
     return scale;
 }
 
-static void turn_into_levels(const lc_pixel_side *side, const float *values, lc_planes *planes) {
+static void turn_into_levels(const lc_pixel_side *side, const lc_planes *planes) {
     const int64_t size = lc_channel_size(planes);
-    for (int64_t channel = 0; channel < planes->channels; channel++)
+    for (int64_t channel = 0; channel < planes->channels && !side->holds_levels; channel++)
         for (int64_t i = channel * size; i < (channel + 1) * size; i++)
-            planes->levels[i] = side->holds_levels
-                                    ? values[i]
-                                    : (float)lc_scaled_level(&planes->scale, channel, values[i]);
+            planes->levels[i] = (float)lc_scaled_level(&planes->scale, channel, planes->levels[i]);
 }
 
-lc_status lc_unpack_visual(const lc_pixel_side *side, size_t visual, const lc_pixel_scale *scale,
-                           lc_planes *planes, lc_error *error) {
-    const lc_visual *place = &side->pixels.visuals[visual];
-    *planes = (lc_planes){NULL, 3, place->layout, *scale, side->rounding};
+static lc_status unpack_clip(const lc_clip *clip, lc_planes *planes, lc_error *error) {
     planes->levels = lc_allocate_unfilled(lc_planes_size(planes), sizeof *planes->levels);
     if (!planes->levels)
         return lc_out_of_memory(error);
-    lc_pixel_layout unpacked = place->layout;
+    lc_pixel_layout unpacked = planes->layout;
     unpacked.arrangement = LC_PLANES;
-    lc_rearrange(&place->layout, side->pixels.values + place->offset, &unpacked, planes->levels);
-    turn_into_levels(side, planes->levels, planes);
+    lc_rearrange(&clip->layout, clip->values, &unpacked, planes->levels);
+    const size_t bytes = (size_t)(unpacked.height * unpacked.width) * sizeof *planes->levels;
+    for (lc_pixel copy = {0}; copy.channel < 3; copy.channel++)
+        for (copy.frame = clip->layout.frames; copy.frame < unpacked.frames; copy.frame++)
+            memcpy(planes->levels + lc_planes_index(planes, copy),
+                   planes->levels + copy.channel * lc_channel_size(planes), bytes);
     return LC_OK;
 }
 
-lc_status lc_unpack_values(const lc_pixel_side *side, const lc_pixel_scale *scale,
+lc_status lc_unpack_frames(const lc_pixel_side *side, lc_frame_span span,
+                           const lc_pixel_scale *scale, lc_planes *planes, lc_error *error) {
+    lc_clip clip;
+    lc_status status =
+        lc_read_clip(&side->pixels, span.visual, span.first, span.count, &clip, error);
+    *planes = (lc_planes){NULL, 3, clip.layout, *scale, side->rounding};
+    if (lc_is_still(&side->pixels, span.visual))
+        planes->layout.frames = lc_max(span.count, clip.layout.frames);
+    if (status == LC_OK)
+        status = unpack_clip(&clip, planes, error);
+    if (status == LC_OK)
+        turn_into_levels(side, planes);
+    free(clip.values);
+    return status;
+}
+
+lc_status lc_unpack_values(const lc_pixel_side *side, int64_t first, const lc_pixel_scale *scale,
                            lc_planes *planes, lc_error *error) {
-    *planes = (lc_planes){NULL, 1, {LC_PLANES, 1, 1, 1, 1, 1, side->count}, *scale, side->rounding};
-    planes->levels = lc_allocate_unfilled(side->count, sizeof *planes->levels);
+    const int64_t count = lc_min(LC_CLIP_VALUES, side->count - first);
+    *planes = (lc_planes){NULL, 1, {LC_PLANES, 1, 1, 1, 1, 1, count}, *scale, side->rounding};
+    planes->levels = lc_allocate_unfilled(count, sizeof *planes->levels);
     if (!planes->levels)
         return lc_out_of_memory(error);
-    turn_into_levels(side, side->pixels.values, planes);
+    LC_TRY(lc_source_read_floats(&side->tensor->source, first, count, planes->levels, error));
+    turn_into_levels(side, planes);
     return LC_OK;
 }

@@ -23,7 +23,7 @@ static void render(lc_text *out, const lc_page_content *content) {
         logits = diagnosis->logits;
     const size_t worst = logits ? lc_find_worst_case(logits) : 0;
 
-    const lc_page_visuals *visuals = content->media;
+    const lc_page_visuals *visuals = content->media->kinds;
     if (diagnosis) {
         begin_page(out, "diagnose", lc_outcome_of(diagnosis->passed, false));
         lc_html_diagnosis_verdict(out, diagnosis);
@@ -33,7 +33,7 @@ static void render(lc_text *out, const lc_page_content *content) {
         lc_html_cases(out, logits, worst);
     }
     /* In the order in which data passes through the model. */
-    for (size_t i = 0; i < LC_COUNT_OF(content->media); i++)
+    for (size_t i = 0; i < LC_COUNT_OF(content->media->kinds); i++)
         lc_html_pixels(out, &visuals[i]);
     if (diagnosis) {
         lc_html_replay(out, diagnosis->replay);
@@ -42,7 +42,7 @@ static void render(lc_text *out, const lc_page_content *content) {
     if (logits) {
         const lc_case *shown = &logits->cases[worst];
         lc_html_kl_chart(out, &shown->gates, shown);
-        for (size_t i = 0; i < LC_COUNT_OF(content->media); i++)
+        for (size_t i = 0; i < LC_COUNT_OF(content->media->kinds); i++)
             lc_html_kl_maps(out, &visuals[i], shown);
         lc_html_row_tables(out, shown, logits->tokenizer);
     }

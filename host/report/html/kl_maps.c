@@ -38,16 +38,14 @@ static bool may_be_placeholder(const lc_case *result, const lc_row *row, bool is
            row->token == vision->ids[is_video ? LC_VISION_VIDEO : LC_VISION_IMAGE];
 }
 
-/* Moves *row to the next run of one placeholder that has either length, and returns that length,
- * or 0 when there is none. */
-static int64_t find_run(const lc_case *result, bool is_video, int64_t length, int64_t other_length,
-                        int64_t *row) {
+/* Moves *row to the next run of one placeholder that whole planes of `cells` fill, and returns its
+ * length, or 0 when there is none. */
+static int64_t find_run(const lc_case *result, bool is_video, int64_t cells, int64_t *row) {
     for (int64_t end = *row; *row < result->row_count; *row = end) {
         const lc_row *first = &result->rows[*row];
         while (end < result->row_count && result->rows[end].token == first->token)
             end++;
-        if (may_be_placeholder(result, first, is_video) &&
-            (end - *row == length || end - *row == other_length))
+        if (may_be_placeholder(result, first, is_video) && (end - *row) % cells == 0)
             return end - *row;
     }
     return 0;
@@ -72,16 +70,17 @@ static bool add_plane(plane_list *list, const lc_case *result, plane each) {
     return true;
 }
 
-/* A video's groups come in one run or, with timestamps, in one each. False without memory. */
+/* A video's groups of frames, and an image's tiles, come in one run or in one each. False without
+ * memory. */
 static bool find_planes(const lc_page_visuals *visuals, const lc_case *result, plane_list *list) {
-    int64_t row = 0;
+    int64_t row = 0, left = 0;
     for (size_t i = 0; i < visuals->grid_count; i++) {
         const lc_grid grid = visuals->grids[i];
         const int64_t cells = grid.h * grid.w;
-        for (int64_t group = 0, left = 0; group < grid.t; group++, row += cells, left -= cells) {
+        for (int64_t group = 0; group < grid.t; group++, row += cells, left -= cells) {
             if (!left)
-                left = find_run(result, visuals->is_video, cells, cells * (grid.t - group), &row);
-            if (!left)
+                left = find_run(result, visuals->is_video, cells, &row);
+            if (left < cells)
                 return true;
             if (!add_plane(list, result, (plane){i, group, row, grid.h, grid.w, -1}))
                 return false;

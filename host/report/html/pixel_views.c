@@ -31,27 +31,21 @@ static view measure_view(const lc_page_visuals *visuals, lc_frame_place place) {
     return (view){place, match ? lc_largest_difference(visuals, place) : -1, true};
 }
 
-/* The copies of a still image count as one frame. */
-static bool is_still(const lc_dump_pixels *pixels, size_t visual) {
-    const lc_pixel_layout *layout = &pixels->visuals[visual].layout;
-    return !pixels->is_video && layout->frames == layout->temporal;
-}
-
 /* Returns how many frames there were to choose from. */
 static int64_t choose_views(const lc_page_visuals *visuals, const lc_dump_pixels *lead,
                             view views[MAX_VIEWS]) {
     int64_t total = 0, passed = 0;
     for (size_t i = 0; i < lead->visual_count; i++)
-        total += is_still(lead, i) ? 1 : lead->visuals[i].layout.frames;
+        total += lc_is_still(lead, i) ? 1 : lead->visuals[i].layout.frames;
     for (size_t i = 0; total && i < lead->visual_count; i++) {
         for (int64_t frame = 0; frame < lead->visuals[i].layout.frames; frame++) {
             const view each = measure_view(visuals, (lc_frame_place){i, frame});
             view *best = &views[passed * MAX_VIEWS / total];
             if (!best->is_chosen || lc_is_worse(each.difference, best->difference))
                 *best = each;
-            passed += !is_still(lead, i);
+            passed += !lc_is_still(lead, i);
         }
-        passed += is_still(lead, i);
+        passed += lc_is_still(lead, i);
     }
     return total;
 }
@@ -105,7 +99,7 @@ void lc_html_pixels(lc_text *out, const lc_page_visuals *visuals) {
     for (const view *each = views; each < views + MAX_VIEWS; each++) {
         if (!each->is_chosen)
             continue;
-        if (!is_still(lead, each->place.visual) || each->place.frame)
+        if (!lc_is_still(lead, each->place.visual) || each->place.frame)
             lc_text_printf(out, "<h3>%s %zu, frame %" PRId64 "</h3>",
                            visuals->is_video ? "Video" : "Image", each->place.visual,
                            each->place.frame);

@@ -13,23 +13,25 @@ static const uint8_t magenta[3] = {255, 0, 255};
 
 /* A frame's rows, read in runs within which offsets are linear. */
 typedef struct frame_reader {
-    const float *values;
-    const lc_pixel_layout *layout;
+    lc_clip clip;
     lc_tile_steps tile;
-    int64_t frame;
+    int64_t frame; /* within the clip */
 } frame_reader;
 
-static frame_reader open_frame(const lc_dump_pixels *pixels, lc_frame_place place) {
-    const lc_visual *visual = &pixels->visuals[place.visual];
-    return (frame_reader){pixels->values + visual->offset, &visual->layout,
-                          lc_layout_tile(&visual->layout), place.frame};
+/* Free the clip's values whatever this returns. */
+static bool open_frame(const lc_dump_pixels *pixels, lc_frame_place place, frame_reader *reader) {
+    const lc_status status =
+        lc_read_clip(pixels, place.visual, place.frame, 1, &reader->clip, NULL);
+    reader->tile = lc_layout_tile(&reader->clip.layout);
+    reader->frame = place.frame - reader->clip.first_frame;
+    return status == LC_OK;
 }
 
 static void read_line(const frame_reader *reader, int64_t y, int64_t channel, float *line) {
-    for (int64_t x = 0; x < reader->layout->width; x += reader->tile.width) {
+    const lc_pixel_layout *layout = &reader->clip.layout;
+    for (int64_t x = 0; x < layout->width; x += reader->tile.width) {
         const float *run =
-            reader->values +
-            lc_pixel_offset(reader->layout, (lc_pixel){reader->frame, y, x, channel});
+            reader->clip.values + lc_pixel_offset(layout, (lc_pixel){reader->frame, y, x, channel});
         for (int64_t i = 0; i < reader->tile.width; i++)
             line[x + i] = run[i * reader->tile.column];
     }
@@ -48,8 +50,8 @@ static blocks divide_frame(const lc_pixel_layout *layout, int64_t max_side) {
 static void draw_means(const lc_pixel_rules *rules, const frame_reader *reader, blocks grid,
                        int64_t block_row, float *line, uint8_t *rgb) {
     double sums[MAX_SIDE][3] = {{0}};
-    const int64_t top = block_row * grid.step, width = reader->layout->width;
-    const int64_t lines = lc_min(grid.step, reader->layout->height - top);
+    const int64_t top = block_row * grid.step, width = reader->clip.layout.width;
+    const int64_t lines = lc_min(grid.step, reader->clip.layout.height - top);
     for (int64_t y = top; y < top + lines; y++)
         for (int channel = 0; channel < 3; channel++) {
             read_line(reader, y, channel, line);
@@ -72,11 +74,12 @@ static void draw_means(const lc_pixel_rules *rules, const frame_reader *reader, 
 
 void lc_html_thumbnail(lc_text *out, const lc_page_visuals *visuals, int role, lc_frame_place place,
                        const char *class_name) {
-    const frame_reader reader = open_frame(&visuals->sides[role], place);
-    const blocks grid = divide_frame(reader.layout, MAX_SIDE);
-    float *line = lc_allocate(reader.layout->width, sizeof *line);
+    frame_reader reader;
+    const bool is_read = open_frame(&visuals->sides[role], place, &reader);
+    const blocks grid = divide_frame(&reader.clip.layout, MAX_SIDE);
+    float *line = lc_allocate(reader.clip.layout.width, sizeof *line);
     lc_picture picture;
-    if (line && lc_picture_allocate(grid.height, grid.width, &picture, NULL) == LC_OK) {
+    if (is_read && line && lc_picture_allocate(grid.height, grid.width, &picture, NULL) == LC_OK) {
         for (int64_t y = 0; y < grid.height; y++)
             draw_means(&visuals->model.pixels, &reader, grid, y, line, lc_picture_row(&picture, y));
         lc_markup_picture(out, &picture, class_name, lc_role_name(role));
@@ -85,19 +88,20 @@ void lc_html_thumbnail(lc_text *out, const lc_page_visuals *visuals, int role, l
         out->failed = true;
     }
     free(line);
+    free(reader.clip.values);
 }
 
-/* Raises each of `largest` to its block's largest difference. False without memory. */
+/* Raises each of `largest` to its block's largest difference. False if it could not. */
 static bool find_differences(const lc_page_visuals *visuals, lc_frame_place place, blocks grid,
                              double *largest) {
-    const frame_reader golden = open_frame(&visuals->sides[LC_GOLDEN], place);
-    const frame_reader port = open_frame(&visuals->sides[LC_PORT], place);
+    frame_reader golden, port;
+    bool is_read = open_frame(&visuals->sides[LC_GOLDEN], place, &golden);
+    is_read &= open_frame(&visuals->sides[LC_PORT], place, &port);
     const lc_pixel_rules *rules = &visuals->model.pixels;
-    const int64_t width = golden.layout->width;
+    const int64_t width = golden.clip.layout.width;
     float *lines = lc_allocate(2 * width, sizeof *lines);
-    if (!lines)
-        return false;
-    for (int64_t y = 0; y < golden.layout->height; y++)
+    is_read &= lines != NULL;
+    for (int64_t y = 0; y < golden.clip.layout.height && is_read; y++)
         for (int channel = 0; channel < 3; channel++) {
             const double levels =
                 lc_level_of_value(rules, channel, 1) - lc_level_of_value(rules, channel, 0);
@@ -112,7 +116,9 @@ static bool find_differences(const lc_page_visuals *visuals, lc_frame_place plac
                 }
         }
     free(lines);
-    return true;
+    free(golden.clip.values);
+    free(port.clip.values);
+    return is_read;
 }
 
 double lc_largest_difference(const lc_page_visuals *visuals, lc_frame_place place) {
