@@ -222,7 +222,7 @@ def test_videos_are_compared_beside_images():
     assert diagnose(golden, golden)["passed"]
     assert causes(diagnose(golden, GOLDEN | video([f[..., ::-1] for f in frames]))) == ["bgr"]
     assert causes(diagnose(golden, GOLDEN | video(frames[::-1]))) == ["video-frames"]
-    assert causes(diagnose(golden, GOLDEN | video(frames[:2]))) == []
+    assert causes(diagnose(golden, GOLDEN | video(frames[:2]))) == ["video-frames"]
     assert "pixels" in diagnose(golden, GOLDEN)["untested"]
 
 
