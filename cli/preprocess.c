@@ -27,7 +27,7 @@ static lc_status parse_arguments(cli_invocation *call, preprocess_command *self)
         {"output", "OUT", NULL, .text = &self->report.output_path, .role = CLI_OUTPUT},
         {"model", "NAME|DIR", "default " LC_DEFAULT_PRESET, .text = &options->model,
          .role = CLI_MODEL},
-        {"backend", "torchvision|pil|pil13", "which Hugging Face processor; default torchvision",
+        {"backend", "torchvision|pil|pil13", "which Hugging Face processor; by default the model's",
          .choice = &backend},
         {"min-pixels", "N", "the smallest area after resizing", .integer = &options->min_pixels},
         {"max-pixels", "N", "the largest", .integer = &options->max_pixels},
@@ -53,7 +53,7 @@ static lc_status parse_arguments(cli_invocation *call, preprocess_command *self)
                              .tables = {flags}};
     LC_TRY(cli_start(call, usage, CLI_STRICT | CLI_THREADS));
     self->request.requires_backend = backend != LC_UNSET;
-    options->backend = backend == LC_UNSET ? options->backend : (lc_image_backend)backend;
+    options->backend = backend == LC_UNSET ? LC_IMAGE_BACKEND_USUAL : (lc_image_backend)backend;
     options->layout = (lc_layout)layout;
     if (self->report.output_path)
         LC_TRY(lc_check_arrays_path(self->report.output_path, call->error));

@@ -1,10 +1,13 @@
 """A small random-weight Qwen3-VL with its tokenizer and processor, for use without a download.
 
 Patching, M-RoPE and deepstack are the released model's. Its tokens are single bytes.
+
+    python tiny_qwen3_vl.py FOLDER
 """
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -54,7 +57,10 @@ def save_model(folder: Path) -> Path:
             num_key_value_heads=2,
             head_dim=32,
             initializer_range=0.25,
-            rope_parameters=dict(rope_type="default", rope_theta=5e6, mrope_section=[6, 5, 5]),
+            # Hugging Face interleaves the sections anyway, but vLLM has to be told.
+            rope_parameters=dict(
+                rope_type="default", rope_theta=5e6, mrope_section=[6, 5, 5], mrope_interleaved=True
+            ),
         ),
         vision_config=dict(
             depth=2,
@@ -86,3 +92,7 @@ def save_image(path: Path) -> Path:
     rings = 127 + 127 * np.cos(np.hypot(x - 120, y - 90) / 5)
     Image.fromarray(np.dstack([x * 0.75, y * 1.2, rings]).astype(np.uint8)).save(path)
     return path
+
+
+if __name__ == "__main__":
+    save_model(Path(sys.argv[1]))

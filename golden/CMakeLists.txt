@@ -8,35 +8,51 @@ add_library(lc_golden STATIC
     dump.c
     folder/folder.c
     folder/listing.c
+    folder/part_names.c
     formats.c
     integer_list.c
+    io/base64.c
     io/binary_source.c
     io/file.c
     io/mapping.c
     io/output.c
+    io/stream.c
+    json/json.c
     json/json_array_index.c
     json/json_array_source.c
     json/json_cursor.c
     json/json_document.c
+    json/json_values.c
     json/jsonl.c
+    json/polygraphy.c
     json/tokenizer.c
     json/trtexec.c
-    json/vllm_reply.c
+    llama/blocks.c
+    llama/gguf.c
     llama/kl_base.c
     names.c
     numpy/npy.c
+    onnx/tensor_proto.c
     pickle/globals.c
     pickle/machine.c
     pickle/numbers.c
     pickle/numpy.c
     pickle/pickle.c
     pickle/records.c
+    pickle/steps.c
     pickle/torch.c
     pickle/value.c
+    quant/encoding.c
+    raw/binding_name.c
     raw/raw.c
     reader.c
+    replies/lists.c
+    replies/parse.c
+    replies/records.c
     safetensors/header.c
     safetensors/read.c
     safetensors/write.c
     yaml/yaml_document.c)
 target_link_libraries(lc_golden PUBLIC lc_core PkgConfig::CJSON PkgConfig::YAML PkgConfig::ZLIB Threads::Threads)
+# The decoders of quantised data ask for vectors, and use no threads.
+target_compile_options(lc_golden PRIVATE -fopenmp-simd)

@@ -119,6 +119,7 @@ void lc_dump_close(lc_dump *dump) {
     free(dump->files);
     free(dump->path);
     free(dump->selected);
+    free(dump->part);
     free(dump);
 }
 

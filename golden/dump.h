@@ -21,6 +21,7 @@ typedef struct lc_record {
 typedef struct lc_dump {
     char *path;
     char *selected;     /* the NAME of FILE:NAME, or NULL */
+    char *part;         /* which of several dumps in the file this is, or NULL */
     const char *format; /* such as "safetensors", "npy", "json" or "raw" */
     lc_record *records; /* at least one */
     size_t record_count;

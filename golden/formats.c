@@ -23,12 +23,15 @@ static const struct {
                           {".pkl", ".pickle"}},
     /* A zip archive or a run of pickles, so those two readers find it. */
     [LC_FORMAT_TORCH] = {"torch", "a PyTorch file", NULL, {".pt", ".pth", ".bin"}},
-    [LC_FORMAT_VLLM] = {"vllm", NULL, &lc_vllm_reader, {0}},
-    [LC_FORMAT_JSON] = {"json", "JSON", &lc_jsonl_reader, {".json", ".jsonl"}},
+    [LC_FORMAT_GGUF] = {"gguf", "GGUF", &lc_gguf_reader, {".gguf"}},
+    [LC_FORMAT_JSON] = {"json", "JSON", &lc_json_reader, {".json", ".jsonl"}},
     [LC_FORMAT_SAFETENSORS] = {"safetensors",
                                "safetensors",
                                &lc_safetensors_reader,
                                {".safetensors"}},
+    [LC_FORMAT_ONNX] = {"onnx", "an ONNX tensor", &lc_onnx_reader, {".pb"}},
+    /* JSON's reader finds this one, and servers' replies, which go by the server's name. */
+    [LC_FORMAT_POLYGRAPHY] = {"polygraphy", NULL, NULL, {0}},
     /* These two have no header; see raw/raw.h. */
     [LC_FORMAT_LLAMA_LOGITS] = {"llama.cpp logits", NULL, NULL, {0}},
     [LC_FORMAT_RAW] = {"raw", NULL, NULL, {".raw"}},
@@ -57,6 +60,7 @@ const char *lc_tensor_suffix(size_t index) {
     return NULL;
 }
 
+#define GGML "in a format of llama.cpp from before GGUF, which is not supported"
 #define UTF_16 "UTF-16 text; save it as UTF-8"
 
 /* Tried after the readers, since a safetensors file starts with a length that can spell these. */
@@ -70,6 +74,11 @@ static const struct {
     {"\xfe\xff", UTF_16},
     {"```", "of an unknown format, inside a Markdown fence; remove its first and last line"},
     {"// ", "text that starts with a comment, which JSON does not allow"},
+    {"data: {", "a streamed reply; send the request with \"stream\": false"},
+    {"ftrt", "a TensorRT engine, not its outputs; run it with trtexec --exportOutput"},
+    {"\x89HDF", "HDF5, which is not supported; save the arrays as .npz"},
+    {"lmgg", GGML},
+    {"tjgg", GGML},
     {"<", "an HTML or XML page, not the data; the download has probably failed"},
 };
 
@@ -99,7 +108,10 @@ static lc_status refuse(const lc_file *file, const lc_file_head *head, lc_error 
     const lc_status status =
         titles.failed
             ? lc_out_of_memory(error)
-            : lc_fail(error, LC_ERROR_FORMAT, "unknown format: expected one of %s", titles.data);
+            : lc_fail(
+                  error, LC_ERROR_FORMAT,
+                  "unknown format: expected one of %s. For a raw binary, give --dtype and --shape",
+                  titles.data);
     lc_text_free(&titles);
     return status;
 }

@@ -1,5 +1,7 @@
 #include "golden/names.h"
 
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const struct {
@@ -47,4 +49,12 @@ lc_name_kind lc_kind_of(const char *text) {
 const lc_tensor *lc_record_named(const lc_record *record, lc_name name) {
     const lc_tensor *tensor = lc_record_tensor(record, names[name].text);
     return tensor || !names[name].alias ? tensor : lc_record_tensor(record, names[name].alias);
+}
+
+double lc_printing_error(const lc_record *record) {
+    enum {
+        FEWEST_DIGITS = 6 /* trtexec's. A file may not claim fewer, and so loosen its own check. */
+    };
+    const char *digits = lc_record_metadata(record, LC_PRINTED_DIGITS_KEY);
+    return digits ? 5 * pow(10, -(double)lc_max(strtol(digits, NULL, 10), FEWEST_DIGITS)) : 0;
 }

@@ -33,6 +33,13 @@ typedef enum lc_name_kind {
     LC_KIND_ACTIVATION /* of any name that is not reserved */
 } lc_name_kind;
 
+/* Metadata by which a reader tells host/case/ what its format cannot hold. */
+#define LC_FIRST_ROW_KEY "first_row"           /* the position of row 0 */
+#define LC_PROMPT_TOKENS_KEY "prompt_tokens"   /* the engine chose the tokens after so many */
+#define LC_LOGPROB_RANGE_KEY "logprob_range"   /* -inf stands for this far below the top, or more */
+#define LC_SOFTMAX_KEY "softmax"               /* "float32": summed without compensation */
+#define LC_PRINTED_DIGITS_KEY "printed_digits" /* the significant digits of each float */
+
 /* The spelling that we write. */
 const char *lc_name_text(lc_name name);
 
@@ -45,5 +52,8 @@ lc_name_kind lc_kind_of(const char *text);
 
 /* Under our spelling, else under its alias. NULL when the record has neither. */
 const lc_tensor *lc_record_named(const lc_record *record, lc_name name);
+
+/* How far, relative to their size, the record's floats may be from those that were printed. */
+double lc_printing_error(const lc_record *record);
 
 #endif

@@ -3,11 +3,16 @@
 #include "core/dtype.h"
 #include "golden/names.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* A quantised checkpoint can have thousands of tensors that are left out. */
 #define MAX_LEFT_OUT_NOTES 4
+
+/* A process may have as few as 256 descriptors, and opens several dumps. */
+#define MAX_OPEN_FILES 32
 
 lc_status lc_dump_add_file(lc_dump *dump, lc_file *file, lc_error *error) {
     lc_file **files = lc_grow(dump->files, dump->file_count, sizeof(lc_file *));
@@ -98,6 +103,30 @@ lc_status lc_record_add_metadata(lc_record *record, const char *key, const char 
     lc_metadata *entry = &metadata[record->metadata_count++];
     *entry = (lc_metadata){strdup(key), strdup(value)};
     return entry->key && entry->value ? LC_OK : lc_out_of_memory(error);
+}
+
+lc_status lc_record_add_count(lc_record *record, const char *key, int64_t count, lc_error *error) {
+    char text[24];
+    snprintf(text, sizeof text, "%" PRId64, count);
+    return lc_record_add_metadata(record, key, text, error);
+}
+
+lc_status lc_record_take_tensor(lc_record *record, const char *name, lc_tensor *tensor,
+                                lc_error *error) {
+    const lc_tensor taken = *tensor;
+    tensor->source.ops = NULL;
+    return lc_record_add_tensor(record, name, &taken.shape, &taken.source, error);
+}
+
+lc_status lc_dump_take_files(lc_dump *dump, lc_dump *part, lc_error *error) {
+    for (size_t i = 0; i < part->file_count; i++) {
+        lc_file *taken = part->files[i];
+        part->files[i] = NULL;
+        if (dump->file_count >= MAX_OPEN_FILES)
+            lc_file_park(taken);
+        LC_TRY(lc_dump_add_file(dump, taken, error));
+    }
+    return LC_OK;
 }
 
 static int compare_names(const void *a, const void *b) {

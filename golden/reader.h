@@ -21,8 +21,8 @@ typedef struct lc_reader {
                       lc_error *error);
 } lc_reader;
 
-extern const lc_reader lc_jsonl_reader, lc_llama_base_reader, lc_npy_reader, lc_pickle_reader,
-    lc_safetensors_reader, lc_vllm_reader, lc_zip_reader;
+extern const lc_reader lc_gguf_reader, lc_json_reader, lc_llama_base_reader, lc_npy_reader,
+    lc_onnx_reader, lc_pickle_reader, lc_safetensors_reader, lc_zip_reader;
 
 lc_status lc_read_file_head(const lc_file *file, lc_file_head *head, lc_error *error);
 
@@ -55,6 +55,15 @@ lc_status lc_record_add_tensor(lc_record *record, const char *name, const lc_sha
                                const lc_source *source, lc_error *error);
 lc_status lc_record_add_metadata(lc_record *record, const char *key, const char *value,
                                  lc_error *error);
+
+lc_status lc_record_add_count(lc_record *record, const char *key, int64_t count, lc_error *error);
+
+/* Moves the files of `part`, which is about to be closed, to `dump`. */
+lc_status lc_dump_take_files(lc_dump *dump, lc_dump *part, lc_error *error);
+
+/* Moves a tensor of another record to `record`, under a new name. */
+lc_status lc_record_take_tensor(lc_record *record, const char *name, lc_tensor *tensor,
+                                lc_error *error);
 
 /* For a record that is not part of a dump. */
 void lc_record_free(lc_record *record);

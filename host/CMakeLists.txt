@@ -19,6 +19,7 @@ add_library(lc_host STATIC
     case/side.c
     case/split.c
     case/suspicions.c
+    case/timeline.c
     case/view.c
     case/vision.c
     compare/case_rows.c
@@ -26,6 +27,7 @@ add_library(lc_host STATIC
     compare/compare.c
     compare/exact.c
     compare/flatness.c
+    compare/floored.c
     compare/inputs.c
     compare/listed.c
     compare/lm_head.c

@@ -1,6 +1,7 @@
 #include "golden/folder/folder.h"
 
 #include "golden/folder/listing.h"
+#include "golden/folder/part_names.h"
 #include "golden/reader.h"
 
 #include <search.h>
@@ -8,11 +9,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* A process may have as few as 256 descriptors and 65530 mappings, and opens several dumps. */
-enum {
-    MAX_OPEN_FILES = 32,
-    MAX_MAPPED_FILES = 4096
-};
+/* A process may have as few as 65530 mappings, and opens several dumps. */
+#define MAX_MAPPED_FILES 4096
 
 typedef struct folder_reader {
     lc_dump *dump;
@@ -36,17 +34,16 @@ static lc_status account_for(folder_reader *self, const char *tensor, const char
 static lc_status take_tensors(folder_reader *self, lc_dump *part, const char *file,
                               lc_error *error) {
     lc_record *record = self->dump->records;
-    const bool is_bare = lc_is_format(part->format, LC_FORMAT_NPY);
     for (size_t i = 0; i < part->records->tensor_count; i++) {
-        const lc_tensor tensor = part->records->tensors[i];
-        const char *dot = strrchr(file, '.');
-        char *name = is_bare && dot ? strndup(file, (size_t)(dot - file)) : strdup(tensor.name);
-        if (!name)
-            return lc_out_of_memory(error);
-        part->records->tensors[i].source.ops = NULL;
-        const lc_status status =
-            lc_record_add_tensor(record, name, &tensor.shape, &tensor.source, error);
-        free(name);
+        lc_tensor *tensor = &part->records->tensors[i];
+        lc_text name = {0};
+        lc_name_part(file, tensor->name, &name);
+        if (!name.data && !name.failed)
+            continue;
+        const lc_status status = name.failed
+                                     ? lc_out_of_memory(error)
+                                     : lc_record_take_tensor(record, name.data, tensor, error);
+        lc_text_free(&name);
         LC_TRY(status);
         LC_TRY(account_for(self, record->tensors[record->tensor_count - 1].name, file, error));
     }
@@ -109,15 +106,9 @@ static lc_status take_part(folder_reader *self, lc_dump *part, const char *file,
     dump->format =
         !dump->format || strcmp(dump->format, part->format) == 0 ? part->format : "mixed";
     dump->null_count += part->null_count;
-    for (size_t i = 0; i < part->file_count; i++) {
-        lc_file *taken = part->files[i];
-        part->files[i] = NULL;
-        if (dump->file_count >= MAX_OPEN_FILES)
-            lc_file_park(taken);
-        LC_TRY(lc_dump_add_file(dump, taken, error));
-    }
+    LC_TRY(lc_dump_take_files(dump, part, error));
     LC_TRY(take_tensors(self, part, file, error));
-    return take_metadata(self, part->records, file, error);
+    return lc_is_dumper_part(file) ? LC_OK : take_metadata(self, part->records, file, error);
 }
 
 static lc_status read_part(folder_reader *self, const char *file, bool map, int threads,

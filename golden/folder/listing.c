@@ -1,6 +1,7 @@
 #include "golden/folder/listing.h"
 
 #include "core/decimal.h"
+#include "golden/folder/part_names.h"
 #include "golden/formats.h"
 #include "golden/io/file.h"
 #include "golden/json/json_document.h"
@@ -128,9 +129,14 @@ static lc_status choose_files(const char *folder, lc_listing *listing, lc_error 
         if (is_shard(entries->items[i], has_safetensors) ||
             lc_has_format_suffix(entries->items[i], LC_FORMAT_NPY))
             listing->files[listing->file_count++] = entries->items[i];
+    const bool has_checkpoint = listing->file_count > 0;
+    for (size_t i = 0; i < entries->count && !has_checkpoint; i++)
+        if (lc_is_engine_part(entries->items[i]))
+            listing->files[listing->file_count++] = entries->items[i];
     if (!listing->file_count)
         return lc_fail(error, LC_ERROR_FORMAT,
-                       "the directory holds no *.safetensors, pytorch_model*.bin or *.npy files");
+                       "the directory holds no *.safetensors, pytorch_model*.bin or *.npy files, "
+                       "and none of ONNX, trtexec or SGLang's dumper");
     return LC_OK;
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "core/memory.h"
+#include "golden/io/base64.h"
 #include "golden/io/mapping.h"
 
 #include <errno.h>
@@ -27,12 +28,22 @@ static lc_status wrap_descriptor(int descriptor, const char *path, lc_file **fil
     if (!wrapped || !path_copy) {
         free(wrapped);
         free(path_copy);
-        close(descriptor);
+        if (descriptor >= 0)
+            close(descriptor);
         return lc_out_of_memory(error);
     }
     wrapped->path = path_copy;
     wrapped->descriptor = descriptor;
     *file = wrapped;
+    return LC_OK;
+}
+
+lc_status lc_file_open_base64(const lc_file *outer, int64_t start, int64_t size, lc_file **file,
+                              lc_error *error) {
+    LC_TRY(wrap_descriptor(-1, outer->path, file, error));
+    (*file)->outer = outer;
+    (*file)->start = start;
+    (*file)->size = size;
     return LC_OK;
 }
 
@@ -151,8 +162,35 @@ static lc_status read_mapping(const lc_file *file, int64_t offset, size_t size, 
     return LC_OK;
 }
 
+/* Four letters spell three bytes, so any range can be decoded by itself. */
+static lc_status read_base64(const lc_file *file, int64_t offset, int64_t size, char *buffer,
+                             lc_error *error) {
+    enum {
+        GROUPS = 1 << 14
+    };
+    if (offset < 0 || offset > file->size || size > file->size - offset)
+        return lc_fail(error, LC_ERROR_FORMAT, "truncated: an encoded array ends too early");
+    uint8_t letters[4 * GROUPS];
+    for (int64_t done = 0, part; done < size; done += part) {
+        const int64_t group = (offset + done) / 3, skipped = (offset + done) % 3;
+        part = lc_min(size - done, 3 * (int64_t)GROUPS - skipped);
+        const int64_t groups = lc_divide_up(skipped + part, 3);
+        LC_TRY(lc_file_read(file->outer, file->start + 4 * group, (size_t)(4 * groups), letters,
+                            error));
+        for (int64_t byte = file->size - 3 * group; byte < 3 * groups; byte++)
+            letters[4 * (groups - 1) + byte % 3 + 1] = 'A'; /* in place of the padding */
+        if (!lc_decode_base64(letters, groups))
+            return lc_fail(error, LC_ERROR_FORMAT, "the text after byte %" PRId64 " is not base64",
+                           file->start + 4 * group);
+        memcpy(buffer + done, letters + skipped, (size_t)part);
+    }
+    return LC_OK;
+}
+
 lc_status lc_file_read(const lc_file *file, int64_t offset, size_t size, void *buffer,
                        lc_error *error) {
+    if (file->outer)
+        return read_base64(file, offset, (int64_t)size, buffer, error);
     if (file->descriptor >= 0)
         return read_from(file->descriptor, file, offset, size, buffer, error);
     if (file->is_temporary)
@@ -198,7 +236,7 @@ lc_status lc_file_write(lc_file *file, int64_t offset, size_t size, const void *
 }
 
 lc_status lc_file_check_unchanged(const lc_file *file, lc_error *error) {
-    if (file->is_temporary)
+    if (file->is_temporary || file->outer)
         return LC_OK;
     struct stat now;
     if ((file->descriptor >= 0 ? fstat(file->descriptor, &now) : stat(file->path, &now)) != 0)

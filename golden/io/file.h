@@ -16,6 +16,9 @@ typedef struct lc_file {
     struct timespec modified;
     bool is_temporary;
     struct lc_mapping *mapping; /* NULL unless a source has asked for one */
+    /* For a file that lies inside another, from `start` on, as base64. It cannot be mapped. */
+    const struct lc_file *outer;
+    int64_t start;
 } lc_file;
 
 /* A pipe or a terminal is first copied to a temporary file. */
@@ -23,6 +26,10 @@ lc_status lc_file_open(const char *path, lc_file **file, lc_error *error);
 
 /* An empty file in $TMPDIR that has no name there. Messages will call it `path`. */
 lc_status lc_file_open_temporary(const char *path, lc_file **file, lc_error *error);
+
+/* The `size` bytes that the base64 at `start` spells. `outer` must outlive the file. */
+lc_status lc_file_open_base64(const lc_file *outer, int64_t start, int64_t size, lc_file **file,
+                              lc_error *error);
 
 /* The bytes that are free in $TMPDIR, or 0 when it cannot be used. */
 int64_t lc_temporary_room(void);

@@ -25,6 +25,9 @@ typedef struct lc_json_index {
 /* Indexes the array, or the single number, at the cursor. Free the marks even when it fails. */
 lc_status lc_index_json_array(lc_json_cursor *cursor, lc_json_index *index, lc_error *error);
 
+/* The same for a list whose opening bracket has been taken. */
+lc_status lc_index_opened_json_list(lc_json_cursor *cursor, lc_json_index *index, lc_error *error);
+
 /* Takes over the marks, also when it fails. Messages about the array will say `name`. */
 lc_status lc_open_json_source(const lc_file *file, const char *name, const lc_json_index *index,
                               lc_source *source, lc_error *error);

@@ -167,12 +167,22 @@ static lc_status scan_scalar(indexer *state, lc_error *error) {
     return LC_OK;
 }
 
-lc_status lc_index_json_array(lc_json_cursor *cursor, lc_json_index *index, lc_error *error) {
+static lc_status index_array(lc_json_cursor *cursor, bool is_opened, lc_json_index *index,
+                             lc_error *error) {
     *index = (lc_json_index){.dtype = LC_DTYPE_I64};
     indexer state = {.cursor = cursor, .index = index};
     LC_TRY(add_mark(&state, error));
-    LC_TRY(lc_json_take(cursor, '[') ? scan_list(&state, 0, error) : scan_scalar(&state, error));
+    LC_TRY(is_opened || lc_json_take(cursor, '[') ? scan_list(&state, 0, error)
+                                                  : scan_scalar(&state, error));
     if (state.has_non_integer && index->dtype != LC_DTYPE_BOOL)
         index->dtype = LC_DTYPE_F32;
     return add_mark(&state, error);
+}
+
+lc_status lc_index_json_array(lc_json_cursor *cursor, lc_json_index *index, lc_error *error) {
+    return index_array(cursor, false, index, error);
+}
+
+lc_status lc_index_opened_json_list(lc_json_cursor *cursor, lc_json_index *index, lc_error *error) {
+    return index_array(cursor, true, index, error);
 }

@@ -11,7 +11,7 @@
 /* Small enough to stay in the second-level cache between the read and the scan. */
 #define BUFFER_BYTES (128 << 10)
 
-lc_status lc_json_cursor_open(lc_json_cursor *cursor, const lc_file *file, lc_error *error) {
+static lc_status open_cursor(lc_json_cursor *cursor, const lc_file *file, lc_error *error) {
     *cursor = (lc_json_cursor){.file = file, .buffer = malloc(BUFFER_BYTES)};
     if (!cursor->buffer)
         return lc_out_of_memory(error);
@@ -22,8 +22,18 @@ lc_status lc_json_cursor_open(lc_json_cursor *cursor, const lc_file *file, lc_er
     return LC_OK;
 }
 
-void lc_json_cursor_close(lc_json_cursor *cursor) {
-    free(cursor->buffer);
+lc_status lc_json_walk(const lc_file *file,
+                       lc_status (*read)(lc_json_cursor *cursor, void *user, lc_error *error),
+                       void *user, lc_error *error) {
+    lc_json_cursor cursor;
+    LC_TRY(open_cursor(&cursor, file, error));
+    lc_status status = read(&cursor, user, error);
+    if (cursor.read_failure.status != LC_OK)
+        status = lc_fail(error, cursor.read_failure.status, "%s", cursor.read_failure.message);
+    else if (status == LC_ERROR_FORMAT || status == LC_ERROR_LIMIT)
+        lc_json_prefix_place(file, lc_json_offset(&cursor), error);
+    free(cursor.buffer);
+    return status;
 }
 
 void lc_json_seek(lc_json_cursor *cursor, int64_t offset) {
@@ -50,17 +60,11 @@ bool lc_json_fill(lc_json_cursor *cursor) {
     return true;
 }
 
-int lc_json_peek(lc_json_cursor *cursor) {
+int lc_json_skip_space(lc_json_cursor *cursor) {
     for (; lc_json_fill(cursor); cursor->next++)
         if (!lc_is_json_space(*cursor->next))
             return (uint8_t)*cursor->next;
     return LC_JSON_END;
-}
-
-bool lc_json_take(lc_json_cursor *cursor, char byte) {
-    const bool found = lc_json_peek(cursor) == byte;
-    cursor->next += found;
-    return found;
 }
 
 void lc_json_set_unexpected(lc_json_cursor *cursor, const char *expected, lc_error *error) {
@@ -74,10 +78,9 @@ void lc_json_set_unexpected(lc_json_cursor *cursor, const char *expected, lc_err
         lc_set_error(error, LC_ERROR_FORMAT, "expected %s, found byte 0x%02x", expected, byte);
 }
 
-/* Passes over a string from just after its opening quote. */
-static lc_status skip_string(lc_json_cursor *cursor, lc_error *error) {
+lc_status lc_json_skip_string(lc_json_cursor *cursor, lc_error *error) {
     bool is_escaped = false;
-    while (lc_json_fill(cursor)) {
+    while (cursor->next < cursor->end || lc_json_fill(cursor)) {
         const char byte = *cursor->next;
         if (byte == '\n')
             return lc_fail(error, LC_ERROR_FORMAT, "truncated: the line ends inside a string");
@@ -107,7 +110,7 @@ lc_status lc_json_read_string(lc_json_cursor *cursor, char **string, lc_error *e
     if (!lc_json_take(cursor, '"'))
         return lc_json_unexpected(cursor, "a string", error);
     const int64_t start = lc_json_offset(cursor) - 1;
-    LC_TRY(skip_string(cursor, error));
+    LC_TRY(lc_json_skip_string(cursor, error));
     const int64_t length = lc_json_offset(cursor) - start;
     char *quoted;
     LC_TRY(lc_file_read_text(cursor->file, start, length, &quoted, error));
@@ -128,7 +131,7 @@ lc_status lc_json_skip_container(lc_json_cursor *cursor, lc_error *error) {
             return lc_json_unexpected(cursor, "a matching bracket", error);
         cursor->next++;
         if (byte == '"') {
-            LC_TRY(skip_string(cursor, error));
+            LC_TRY(lc_json_skip_string(cursor, error));
         } else if (byte == '[' || byte == '{') {
             if (depth == LC_MAX_NESTING)
                 return lc_fail(error, LC_ERROR_LIMIT, "exceeds the nesting limit of %d", depth);

@@ -2,27 +2,16 @@
  * run, and only the last run is current. Line breaks are plain white space, so that
  * pretty-printed files read the same. */
 #include "golden/json/json_array.h"
-#include "golden/json/json_document.h"
+#include "golden/json/json_values.h"
+#include "golden/json/readers.h"
 #include "golden/json/trtexec.h"
 #include "golden/names.h"
-#include "golden/reader.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 /* Each member repeats its object's name, which would let a small file fill the memory. */
 #define MAX_PARENT_NAME 512
-
-static bool recognises(const lc_file_head *head) {
-    /* The header length of a safetensors file can start with a bracket, but has zero bytes. */
-    if (memchr(head->bytes, '\0', (size_t)lc_min((int64_t)head->length, 8)))
-        return false;
-    const char *text = head->bytes + lc_byte_order_mark_length(head->bytes, head->length);
-    while (lc_is_json_space(*text))
-        text++;
-    const bool is_all_space = text == head->bytes + sizeof head->bytes - 1;
-    return *text == '{' || *text == '[' || is_all_space;
-}
 
 /* The first byte that follows the opening brackets at the cursor, which stays where it is. */
 static int peek_first_element(lc_json_cursor *cursor) {
@@ -41,7 +30,9 @@ static bool holds_logits(const char *key) {
 static lc_status read_tensor(lc_json_cursor *cursor, lc_record *record, const char *key,
                              lc_error *error) {
     lc_json_index index;
-    const lc_status status = lc_index_json_array(cursor, &index, error);
+    const lc_status status = strcmp(key, "values") == 0 && lc_skip_trtexec_remark(cursor)
+                                 ? lc_index_opened_json_list(cursor, &index, error)
+                                 : lc_index_json_array(cursor, &index, error);
     if (status != LC_OK) {
         free(index.marks);
         return status;
@@ -60,13 +51,6 @@ static lc_status read_metadata(lc_json_cursor *cursor, lc_record *record, const 
     const lc_status status = lc_record_add_metadata(record, key, value, error);
     free(value);
     return status;
-}
-
-static lc_status skip_null(lc_json_cursor *cursor, lc_error *error) {
-    for (const char *letter = "null"; *letter; letter++)
-        if (!lc_json_take(cursor, *letter))
-            return lc_json_unexpected(cursor, "a value", error);
-    return LC_OK;
 }
 
 /* A record that is being read. Nested objects add to it, with their names joined by dots. */
@@ -110,7 +94,7 @@ static lc_status read_value(record_reader *self, const char *name, lc_error *err
                                         : "an object");
     self->dump->null_count += byte == 'n';
     if (byte == 'n')
-        return skip_null(cursor, error);
+        return lc_json_take_null(cursor) ? LC_OK : lc_json_unexpected(cursor, "a value", error);
     if (byte == '"')
         return read_metadata(cursor, self->record, name, error);
     if (!lc_must_be_array(name) && lc_json_take(cursor, '{'))
@@ -201,7 +185,8 @@ static lc_status read_bare_array(lc_json_cursor *cursor, lc_dump *dump, lc_error
     return LC_OK;
 }
 
-static lc_status read_top_level(lc_json_cursor *cursor, lc_dump *dump, lc_error *error) {
+lc_status lc_read_jsonl(lc_json_cursor *cursor, void *user, lc_error *error) {
+    lc_dump *dump = user;
     if (lc_json_peek(cursor) == '[') {
         const int element = peek_first_element(cursor);
         return element == '{' || element == ']' ? read_last_run(cursor, dump, error)
@@ -212,20 +197,3 @@ static lc_status read_top_level(lc_json_cursor *cursor, lc_dump *dump, lc_error 
     while (lc_json_peek(cursor) != LC_JSON_END);
     return LC_OK;
 }
-
-static lc_status read_jsonl(lc_dump *dump, lc_file *file, const lc_read_options *options,
-                            lc_error *error) {
-    (void)options;
-    lc_json_cursor cursor;
-    lc_status status = lc_json_cursor_open(&cursor, file, error);
-    if (status == LC_OK)
-        status = read_top_level(&cursor, dump, error);
-    if (cursor.read_failure.status != LC_OK)
-        status = lc_fail(error, cursor.read_failure.status, "%s", cursor.read_failure.message);
-    else if (status == LC_ERROR_FORMAT || status == LC_ERROR_LIMIT)
-        lc_json_prefix_place(file, lc_json_offset(&cursor), error);
-    lc_json_cursor_close(&cursor);
-    return status;
-}
-
-const lc_reader lc_jsonl_reader = {LC_FORMAT_JSON, recognises, read_jsonl};

@@ -1,9 +1,12 @@
 #include "golden/json/trtexec.h"
 
 #include "core/decimal.h"
+#include "golden/names.h"
 #include "golden/reader.h"
 
 #include <string.h>
+
+#define LONGEST_REMARK 256
 
 static bool is_output(const lc_record *record) {
     return record->tensor_count == 1 && lc_record_tensor(record, "values") &&
@@ -52,5 +55,23 @@ lc_status lc_join_trtexec_outputs(lc_dump *dump, lc_error *error) {
     }
     dump->records[0] = joined;
     dump->record_count = 1;
-    return status == LC_OK ? lc_check_record_names(&joined, error) : status;
+    LC_TRY(status);
+    LC_TRY(lc_record_add_metadata(dump->records, LC_PRINTED_DIGITS_KEY, "6", error));
+    return lc_check_record_names(dump->records, error);
+}
+
+bool lc_skip_trtexec_remark(lc_json_cursor *cursor) {
+    static const char first[] = "Final shape is ", last[] = "by the output allocator.";
+    const int64_t start = lc_json_offset(cursor);
+    if (lc_json_take(cursor, '[') && lc_json_peek(cursor) == *first) {
+        lc_json_look_ahead(cursor, LONGEST_REMARK);
+        const size_t length = (size_t)lc_min(cursor->end - cursor->next, LONGEST_REMARK);
+        const char *found = memmem(cursor->next, length, last, strlen(last));
+        if (found && memcmp(cursor->next, first, strlen(first)) == 0) {
+            cursor->next = found + strlen(last);
+            return true;
+        }
+    }
+    lc_json_seek(cursor, start);
+    return false;
 }

@@ -6,7 +6,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -92,12 +91,11 @@ static lc_status add_chunk(lc_dump *dump, lc_file *file, const file_header *head
     const int64_t token_bytes = header->context * (int64_t)sizeof(int32_t);
     const lc_binary_layout tokens = {file, (int64_t)sizeof *header + index * token_bytes,
                                      LC_DTYPE_I32, false};
-    char first_row[16];
-    snprintf(first_row, sizeof first_row, "%d", header->context / 2);
     lc_record *record;
     lc_source source;
     LC_TRY(lc_dump_add_record(dump, &record, error));
-    LC_TRY(lc_record_add_metadata(record, "first_row", first_row, error));
+    LC_TRY(lc_record_add_count(record, LC_FIRST_ROW_KEY, header->context / 2, error));
+    LC_TRY(lc_record_add_metadata(record, LC_LOGPROB_RANGE_KEY, "16", error));
     LC_TRY(lc_open_binary_source(&tokens, false, &source, error));
     LC_TRY(lc_record_add_tensor(record, lc_name_text(LC_NAME_TOKENS),
                                 &(lc_shape){1, {header->context}}, &source, error));
@@ -142,9 +140,7 @@ static lc_status read_base(lc_dump *dump, lc_file *file, const lc_read_options *
     for (int64_t i = 0; i < header.chunks; i++)
         LC_TRY(add_chunk(dump, file, &header, i, error));
     lc_add_message(&dump->notes,
-                   "%s: llama.cpp stored log-probabilities, not logits, and row 0 is position %d. "
-                   "Tokens 16 nats or more below the top read as -inf, which adds their "
-                   "probability to each KL; as the port, this file needs --clip_logits_epsilon",
+                   "%s: llama.cpp stored log-probabilities, not logits, and row 0 is position %d",
                    dump->path, header.context / 2);
     return LC_OK;
 }

@@ -88,6 +88,35 @@ static lc_status build_opaque(lc_pickle *pickle, lc_value arguments, lc_value *r
     return LC_OK;
 }
 
+/* A ModelOutput is given its values, and then sets them again under their names. */
+static lc_status build_fields(lc_pickle *pickle, lc_value arguments, lc_value *result,
+                              lc_error *error) {
+    (void)arguments;
+    LC_TRY(lc_new_value(pickle, LC_VALUE_DICT, result, error));
+    result->object->takes_state = true;
+    return LC_OK;
+}
+
+static lc_status build_cache(lc_pickle *pickle, lc_value arguments, lc_value *result,
+                             lc_error *error) {
+    (void)pickle, (void)arguments, (void)error;
+    *result = (lc_value){.kind = LC_VALUE_NONE};
+    return LC_OK;
+}
+
+/* Each model has classes of its own, so they are known by the pattern of their names. */
+static lc_builder *find_transformers_class(const char *module, const char *name) {
+    if (strncmp(module, "transformers.", strlen("transformers.")) != 0)
+        return NULL;
+    if (strcmp(module, "transformers.cache_utils") == 0 || lc_has_suffix(name, "Cache"))
+        return build_cache;
+    const bool is_output =
+        strstr(name, "Output") && !strstr(name, "SelfOutput") && !strchr(name, '.');
+    return is_output || strcmp(name, "BatchFeature") == 0 || strcmp(name, "BatchEncoding") == 0
+               ? build_fields
+               : NULL;
+}
+
 static const struct {
     const char *name;
     lc_builder *build;
@@ -213,5 +242,11 @@ lc_status lc_find_global(lc_pickle *pickle, const char *module, const char *name
             return LC_OK;
         }
     }
-    return refuse(module, name, error);
+    lc_builder *build = find_transformers_class(module, name);
+    if (!build)
+        return refuse(module, name, error);
+    LC_TRY(lc_new_value(pickle, LC_VALUE_GLOBAL, result, error));
+    result->object->global.name = "a class of transformers";
+    result->object->global.build = build;
+    return LC_OK;
 }

@@ -281,6 +281,20 @@ static lc_status reduce(machine *self, lc_error *error) {
     return items[0].object->global.build(self->pickle, items[1], &items[0], error);
 }
 
+/* A BatchFeature keeps its entries under "data". */
+static lc_status take_entries(machine *self, lc_value state, lc_values *entries, lc_error *error) {
+    if (state.kind != LC_VALUE_DICT)
+        return lc_bad_pickle(error, "an object's state is no dict");
+    const lc_values *given = &state.object->values;
+    lc_word key;
+    if (given->count && given->items[1].kind == LC_VALUE_DICT &&
+        lc_read_word(given->items[0], &key, NULL) == LC_OK && strcmp(key.text, "data") == 0)
+        given = &given->items[1].object->values;
+    for (size_t i = 0; i < given->count; i++)
+        LC_TRY(lc_push_value(self->pickle, entries, given->items[i], error));
+    return LC_OK;
+}
+
 static lc_status set_state(machine *self, lc_error *error) {
     lc_value *items;
     LC_TRY(peek(self, 2, &items, error));
@@ -289,9 +303,13 @@ static lc_status set_state(machine *self, lc_error *error) {
         return lc_set_dtype_state(&items[0].object->type, items[1], error);
     if (items[0].kind == LC_VALUE_ARRAY && !items[0].object->array.is_complete)
         return lc_set_array_state(&items[0].object->array, items[1], error);
-    /* A state dict has the versions of its modules as an attribute. */
-    return items[0].kind == LC_VALUE_DICT ? LC_OK
-                                          : lc_bad_pickle(error, "an object has a stray state");
+    if (items[0].kind == LC_VALUE_DICT && items[0].object->takes_state &&
+        !items[0].object->values.count)
+        return take_entries(self, items[1], &items[0].object->values, error);
+    /* A state dict has the versions of its modules as an attribute, and a cache is read as None. */
+    return items[0].kind == LC_VALUE_DICT || items[0].kind == LC_VALUE_NONE
+               ? LC_OK
+               : lc_bad_pickle(error, "an object has a stray state");
 }
 
 static lc_status start_frame(machine *self, uint64_t size, lc_error *error) {

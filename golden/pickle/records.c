@@ -1,4 +1,5 @@
 /* Flattens a pickle's data into records of named tensors and metadata. */
+#include "golden/names.h"
 #include "golden/pickle/stages.h"
 
 #include <inttypes.h>
@@ -12,11 +13,14 @@ enum {
     ENTRY_STEPS = 8
 };
 
+#define NOT_RECTANGULAR "it is not one rectangular array of numbers"
+
 typedef struct flattener {
     lc_pickle *pickle;
     const lc_storages *storages;
     lc_dump *dump;
     lc_record *record;
+    int64_t step_count; /* of the record's `logits`, where those are a list */
     char name[4096];
 } flattener;
 
@@ -131,8 +135,11 @@ static lc_status add_sequence(flattener *self, lc_value sequence, int depth, lc_
     LC_TRY(lc_store_numbers(self->pickle, sequence, &array, &is_array, error));
     if (is_array)
         return add_stored(self, &array, error);
-    if (lc_must_be_array(self->name))
-        LC_TRY(leave_out(self, "it is not one rectangular array of numbers", error));
+    /* These may be the steps of generate(), which are joined once the record is whole. */
+    if (lc_name_of(self->name) == LC_NAME_LOGITS)
+        self->step_count = lc_max((int64_t)lc_item_count(sequence), 1);
+    else if (lc_must_be_array(self->name))
+        LC_TRY(leave_out(self, NOT_RECTANGULAR, error));
     LC_TRY(lc_pickle_use_steps(self->pickle, (int64_t)lc_item_count(sequence), error));
     for (size_t i = 0; i < lc_item_count(sequence); i++)
         if (lc_item(sequence, i).kind == LC_VALUE_RUN)
@@ -181,7 +188,12 @@ static lc_status add_value(flattener *self, lc_value value, int depth, lc_error 
 static lc_status add_record(flattener *self, lc_value value, lc_error *error) {
     LC_TRY(count_entry(self, 0, error));
     LC_TRY(lc_dump_add_record(self->dump, &self->record, error));
+    self->step_count = 0;
     LC_TRY(add_value(self, value, 0, error));
+    if (self->step_count)
+        LC_TRY(lc_join_steps(self->record, self->step_count, error));
+    if (self->step_count && !lc_record_named(self->record, LC_NAME_LOGITS))
+        lc_dump_leave_out(self->dump, lc_name_text(LC_NAME_LOGITS), NOT_RECTANGULAR);
     /* {"a.b": x, "a": {"b": y}} gives two entries one name. */
     return lc_check_record_names(self->record, error);
 }

@@ -28,6 +28,9 @@ lc_status lc_extend_list(lc_pickle *pickle, lc_values *list, const lc_value *ite
 lc_status lc_store_numbers(lc_pickle *pickle, lc_value sequence, lc_stored_array *array,
                            bool *is_array, lc_error *error);
 
+/* steps.c: adds `logits`, if the record's "logits.0", "logits.1"... are the steps of a decoding. */
+lc_status lc_join_steps(lc_record *record, int64_t step_count, lc_error *error);
+
 /* records.c */
 lc_status lc_add_pickled_records(lc_pickle *pickle, lc_value root, const lc_storages *storages,
                                  lc_error *error);

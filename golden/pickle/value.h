@@ -64,6 +64,7 @@ typedef lc_status lc_builder(lc_pickle *pickle, lc_value arguments, lc_value *re
 typedef struct lc_object {
     struct lc_object *older;
     lc_value_kind kind;
+    bool takes_state; /* a dict that stands for an object, whose entries may come as its state */
     union {
         lc_file_range range; /* a string of any kind */
         lc_values values;    /* a tuple, a list, or a dict's keys and values in turn */

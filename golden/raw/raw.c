@@ -4,6 +4,7 @@
 #include "golden/io/binary_source.h"
 #include "golden/json/json_document.h"
 #include "golden/names.h"
+#include "golden/raw/binding_name.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -40,10 +41,16 @@ static bool is_text(const lc_file_head *head) {
 }
 
 static bool has_long_signature(const lc_file_head *head, char last_byte) {
-    static const char *const signatures[] = {
-        "\x93NUMPY",    "PK\x03\x04",       "_logits_",         "version https://git-lfs",
-        "\x1f\x8b\x08", "\x28\xb5\x2f\xfd", "\x80\x02\x8a\x0a", "<!DOCTYPE",
-        "<html"};
+    static const char *const signatures[] = {"\x93NUMPY",
+                                             "PK\x03\x04",
+                                             "_logits_",
+                                             "GGUF",
+                                             "version https://git-lfs",
+                                             "\x1f\x8b\x08",
+                                             "\x28\xb5\x2f\xfd",
+                                             "\x80\x02\x8a\x0a",
+                                             "<!DOCTYPE",
+                                             "<html"};
     const char *bytes = head->bytes;
     for (size_t i = 0; i < LC_COUNT_OF(signatures); i++)
         if (strncmp(bytes, signatures[i], strlen(signatures[i])) == 0)
@@ -56,9 +63,11 @@ static bool has_long_signature(const lc_file_head *head, char last_byte) {
 lc_status lc_judge_rawness(const lc_file *file, const lc_read_options *options, lc_rawness *rawness,
                            lc_error *error) {
     char path[PATH_MAX];
-    *rawness = LC_RAW_NEVER;
-    if (file->size == 0 || !(options->raw_shape.rank || lc_has_suffix(file->path, TOKENS_SUFFIX) ||
-                             find_tokens_beside(file, path)))
+    lc_binding binding;
+    *rawness = lc_parse_binding_name(file->path, &binding) ? LC_RAW_SURELY : LC_RAW_NEVER;
+    if (*rawness == LC_RAW_SURELY || file->size == 0 ||
+        !(options->raw_shape.rank || lc_has_suffix(file->path, TOKENS_SUFFIX) ||
+          find_tokens_beside(file, path)))
         return LC_OK;
     lc_file_head head;
     char last_byte;
@@ -66,7 +75,7 @@ lc_status lc_judge_rawness(const lc_file *file, const lc_read_options *options, 
     LC_TRY(lc_file_read(file, file->size - 1, 1, &last_byte, error));
     if (has_long_signature(&head, last_byte))
         return LC_OK;
-    if (!lc_jsonl_reader.recognises(&head))
+    if (!lc_json_reader.recognises(&head))
         *rawness = LC_RAW_PERHAPS;
     else if (!is_text(&head))
         *rawness = LC_RAW_SURELY;
@@ -96,6 +105,11 @@ static lc_status fit_shape(const lc_file *file, lc_dtype dtype, lc_shape *shape,
     if (open_size)
         *open_size = file->size / bytes;
     return LC_OK;
+}
+
+static bool fits_binding(const lc_file *file, lc_binding binding) {
+    return !binding.unsupported_type &&
+           fit_shape(file, binding.dtype, &binding.shape, NULL) == LC_OK;
 }
 
 static lc_status add_file_as(lc_record *record, const char *name, lc_file *file, lc_dtype dtype,
@@ -129,6 +143,16 @@ lc_status lc_read_raw(lc_dump *dump, const lc_read_options *options, lc_error *e
     lc_record *record;
     LC_TRY(lc_dump_add_record(dump, &record, error));
     dump->format = lc_format_name(LC_FORMAT_RAW);
+    lc_binding binding;
+    /* The flags may be meant for the other side, so a name that fits the file outranks them. */
+    if (lc_parse_binding_name(file->path, &binding) &&
+        (!options->raw_shape.rank || fits_binding(file, binding)))
+        return binding.unsupported_type ? lc_fail(error, LC_ERROR_FORMAT,
+                                                  "trtexec's type %s is not supported; --dtype "
+                                                  "uint8 --shape=-1 reads its bytes",
+                                                  binding.unsupported_type)
+                                        : add_file_as(record, binding.name, file, binding.dtype,
+                                                      binding.shape, options->map_files, error);
     char tokens_path[PATH_MAX];
     const bool is_described = options->raw_shape.rank > 0;
     const bool has_tokens = find_tokens_beside(file, tokens_path);

@@ -1,5 +1,5 @@
-/* Files without a header: those that the user describes, and llama.cpp's logit dumps, which are
- * known by the NAME-tokens.bin that lies beside NAME.bin. */
+/* Files without a header: those that the user or trtexec's name for them describes, and llama.cpp's
+ * logit dumps, which are known by the NAME-tokens.bin that lies beside NAME.bin. */
 #ifndef LC_GOLDEN_RAW_RAW_H
 #define LC_GOLDEN_RAW_RAW_H
 

@@ -1,96 +1,21 @@
 #include "host/case/align.h"
 
+#include "host/case/timeline.h"
+
 #include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* A side's positions, and which of them are real. Index i is the ith real one. */
-typedef struct timeline {
-    const lc_sequence *sequence;
-    int64_t length, first_row;
-    int64_t token_start; /* the position of its first token, if it holds only its own rows' */
-    bool holds_last_row_only;
-    int64_t *real;
-    int64_t count;
-} timeline;
-
 typedef struct aligner {
-    timeline golden, port;
+    lc_timeline golden, port;
     const lc_compare_options *options;
     lc_alignment *result;
     int64_t last_before_start; /* the last golden row before the port's first */
     int64_t needed;            /* how many real positions reach up to the last that is compared */
+    int64_t followed;          /* and how many the port can be asked for: see follow_generation() */
 } aligner;
 
-/* `whole_length` is the other side's, or 0. */
-static timeline lay_out(const lc_sequence *sequence, int64_t first_row, int64_t whole_length) {
-    const int64_t rows = sequence->logits.count;
-    const int64_t listed = sequence->tokens ? sequence->token_count : sequence->mask_count;
-    timeline line = {.sequence = sequence, .first_row = first_row};
-    /* Without logits a list shows that it starts there only by being too short otherwise. */
-    const bool lists_own_rows = rows ? listed < first_row + rows && listed <= rows + 1
-                                     : listed <= first_row || first_row + listed == whole_length;
-    line.token_start = lists_own_rows ? first_row : 0;
-    /* A lone row beside a whole prompt is the prediction after its last token. */
-    line.holds_last_row_only = rows == 1 && sequence->token_count > 1 && first_row == 0;
-    line.length = line.holds_last_row_only ? sequence->token_count
-                  : rows                   ? first_row + rows
-                  : listed                 ? line.token_start + listed
-                                           : 0;
-    return line;
-}
-
-static bool is_real(const timeline *line, int64_t position) {
-    const int64_t at = position - line->token_start;
-    const int64_t *mask = line->sequence->attention_mask;
-    return !mask || at < 0 || at >= line->sequence->mask_count || mask[at] != 0;
-}
-
-static int64_t count_real(const timeline *line) {
-    int64_t count = 0;
-    for (int64_t position = 0; position < line->length; position++)
-        count += is_real(line, position);
-    return count;
-}
-
-static int64_t token_at_position(const timeline *line, int64_t position) {
-    const int64_t at = position - line->token_start;
-    return at >= 0 && at < line->sequence->token_count ? line->sequence->tokens[at] : -1;
-}
-
-/* Lists the positions that the mask of `padded_like` keeps. Tokens past the last row come too,
- * after `count`: generation leaves one, which was never fed back. */
-static lc_status list_real(timeline *line, timeline padded_like, lc_error *error) {
-    const int64_t end = lc_max(line->length, line->token_start + line->sequence->token_count);
-    line->real = lc_allocate(end + 1, sizeof *line->real);
-    if (!line->real)
-        return lc_out_of_memory(error);
-    int64_t listed = 0;
-    for (int64_t position = 0; position < end; position++) {
-        if (!is_real(&padded_like, position))
-            continue;
-        line->real[listed++] = position;
-        line->count += position < line->length;
-    }
-    for (; listed <= end; listed++)
-        line->real[listed] = INT64_MAX;
-    return LC_OK;
-}
-
-/* -1 when unknown. `index` may be up to `count`. */
-static int64_t token_at(const timeline *line, int64_t index) {
-    return index <= line->count ? token_at_position(line, line->real[index]) : -1;
-}
-
-static int64_t row_at(const timeline *line, int64_t index) {
-    if (index >= line->count || !line->sequence->logits.count)
-        return -1;
-    if (line->holds_last_row_only)
-        return index == line->count - 1 ? 0 : -1;
-    return lc_max(line->real[index] - line->first_row, -1);
-}
-
-static lc_status check_golden(const timeline *golden, lc_error *error) {
+static lc_status check_golden(const lc_timeline *golden, lc_error *error) {
     const lc_sequence *sequence = golden->sequence;
     const int64_t length = golden->length - golden->token_start;
     if (sequence->tokens && sequence->token_count != length && sequence->token_count != length + 1)
@@ -110,7 +35,8 @@ static lc_status check_golden(const timeline *golden, lc_error *error) {
 /* Engines that embed a picture themselves put 0, or one past the vocabulary, in its place. Without
  * logits the vocabulary is unknown, but the placeholder itself lies within it. */
 static bool tokens_agree(const aligner *self, int64_t golden, int64_t port) {
-    if (golden == port)
+    /* A reply need not give its prompt's tokens, only their number. */
+    if (golden == port || (port == -1 && self->port.sequence->prompt_tokens))
         return true;
     const int64_t vocab = self->golden.sequence->logits.columns;
     const int64_t port_vocab = self->port.sequence->logits.columns;
@@ -123,22 +49,23 @@ static bool tokens_agree(const aligner *self, int64_t golden, int64_t port) {
 
 /* Whether the port has the golden's real tokens at the same positions, or else packed from 0. */
 static bool port_has_tokens(const aligner *self, bool is_packed) {
-    const timeline *golden = &self->golden;
+    const lc_timeline *golden = &self->golden;
     for (int64_t i = 0; i < golden->count; i++) {
         const int64_t position = is_packed ? i : golden->real[i];
         if (i > 0 && position >= self->port.length &&
             self->port.length == self->options->token_size)
             break;
-        if (!is_real(&self->port, position) ||
-            !tokens_agree(self, token_at(golden, i), token_at_position(&self->port, position)))
+        if (!lc_is_real(&self->port, position) ||
+            !tokens_agree(self, lc_token_at(golden, i),
+                          lc_token_at_position(&self->port, position)))
             return false;
     }
     return golden->sequence->tokens != NULL;
 }
 
 /* Whose attention mask says where the port's padding is. */
-static const timeline *port_padding(aligner *self) {
-    const timeline *golden = &self->golden, *port = &self->port;
+static const lc_timeline *port_padding(aligner *self) {
+    const lc_timeline *golden = &self->golden, *port = &self->port;
     const bool has_mask = port->sequence->attention_mask != NULL;
     const int64_t size = self->options->token_size;
     const bool is_cut_to_size = !has_mask && port->length == size && size != golden->count;
@@ -146,16 +73,16 @@ static const timeline *port_padding(aligner *self) {
     if (port->length < golden->length && !is_cut_to_size)
         return port;
     if (!has_mask) {
-        if (!is_real(golden, 0) && !port->sequence->tokens)
+        if (!lc_is_real(golden, 0) && !port->sequence->tokens)
             lc_add_message(&self->result->warnings,
                            "the port has no attention_mask and was taken to be padded on the left "
                            "like the golden");
         return !port_has_tokens(self, false) && port_has_tokens(self, true) ? port : golden;
     }
-    if (port->length == golden->length && count_real(port) > golden->count &&
+    if (port->length == golden->length && lc_count_real(port) > golden->count &&
         port_has_tokens(self, false)) {
         int64_t first = 0;
-        while (is_real(golden, first) == is_real(port, first))
+        while (lc_is_real(golden, first) == lc_is_real(port, first))
             first++;
         lc_add_message(
             &self->result->warnings,
@@ -163,7 +90,7 @@ static const timeline *port_padding(aligner *self) {
         return golden;
     }
     /* The port's mask may remove its extra rows, but none that the golden needs. */
-    if (golden->sequence->attention_mask || count_real(port) >= golden->length)
+    if (golden->sequence->attention_mask || lc_count_real(port) >= golden->length)
         return port;
     lc_add_message(&self->result->warnings, "only the port has an attention_mask; rows that it "
                                             "calls padding were compared all the same");
@@ -171,23 +98,22 @@ static const timeline *port_padding(aligner *self) {
 }
 
 static bool port_has_token(const aligner *self, int64_t index) {
-    const timeline *port = &self->port;
-    return index <= port->count &&
-           port->real[index] < port->token_start + port->sequence->token_count;
+    const lc_timeline *port = &self->port;
+    return index <= port->count && port->real[index] < port->token_end;
 }
 
 /* A KL base file starts halfway through its context, and hides which token came first. */
 static bool is_hidden_bos(const aligner *self, int64_t index) {
-    return index == 0 && self->golden.first_row > 0;
+    return index == 0 && (self->golden.first_row > 0 || self->port.sequence->logprob_range);
 }
 
 static void compare_tokens(aligner *self) {
-    const timeline *golden = &self->golden, *port = &self->port;
+    const lc_timeline *golden = &self->golden, *port = &self->port;
     lc_alignment *result = self->result;
     /* The token after the last row counts only if both have it. */
     for (int64_t i = 0; i < lc_min(golden->count + 1, port->count + (port->count >= golden->count));
          i++) {
-        const int64_t wanted = token_at(golden, i), found = token_at(port, i);
+        const int64_t wanted = lc_token_at(golden, i), found = lc_token_at(port, i);
         if (!port_has_token(self, i)) {
             if (i < self->needed)
                 lc_add_message(&result->failures,
@@ -221,15 +147,15 @@ static bool ends_in_padding(const lc_token_list *port, int64_t from) {
 }
 
 static lc_status list_tokens(aligner *self, lc_error *error) {
-    const timeline *lines[] = {&self->golden, &self->port};
+    const lc_timeline *lines[] = {&self->golden, &self->port};
     lc_token_list *lists = self->result->tokens, *golden = lists, *port = lists + 1;
     for (int role = 0; role < LC_ROLE_COUNT; role++) {
-        const timeline *line = lines[role];
-        const int64_t end = line->token_start + line->sequence->token_count;
+        const lc_timeline *line = lines[role];
+        const int64_t end = line->token_end;
         if (!(lists[role].ids = lc_allocate(end, sizeof *lists[role].ids)))
             return lc_out_of_memory(error);
         for (int64_t i = 0; line->real[i] < end; i++)
-            lists[role].ids[lists[role].count++] = token_at_position(line, line->real[i]);
+            lists[role].ids[lists[role].count++] = lc_token_at_position(line, line->real[i]);
     }
     int64_t equal = 0, guessed = 0;
     const bool lacks_vocab =
@@ -263,11 +189,52 @@ static lc_status list_tokens(aligner *self, lc_error *error) {
 }
 
 /* Where decoding starts, as an index; 0 if that side does not say. */
-static int64_t first_decoded(const timeline *line) {
+static int64_t first_decoded(const lc_timeline *line) {
     int64_t index = 0;
     while (index < line->count && line->real[index] < line->sequence->prefill_rows)
         index++;
     return index;
+}
+
+/* An engine that chooses its own tokens may leave the golden's, or stop before their end. From
+ * there on its rows answer another question, so the port is cut off. Its prompt must still be
+ * whole. */
+static void follow_generation(aligner *self) {
+    const lc_timeline *golden = &self->golden;
+    lc_timeline *port = &self->port;
+    const int64_t prompt = port->sequence->prompt_tokens;
+    int64_t index = 0;
+    while (index < port->count && port->real[index] < prompt)
+        index++;
+    if (!prompt || port->token_end <= prompt || !golden->sequence->tokens ||
+        index < (first_decoded(golden) ? first_decoded(golden) : golden->count))
+        return;
+    while (index < lc_min(port->count, golden->count) &&
+           lc_token_at(port, index) == lc_token_at(golden, index))
+        index++;
+    const int64_t chosen = lc_token_at(port, index);
+    if (index < golden->count && chosen >= 0 && chosen != lc_token_at(golden, index))
+        lc_add_message(
+            &self->result->warnings,
+            "the port generated token %" PRId64 " at position %" PRId64
+            ", where the golden has %" PRId64 ", so the last %" PRId64 " rows were not compared",
+            chosen, golden->real[index], lc_token_at(golden, index), golden->count - index);
+    else if (index < golden->count)
+        lc_add_message(&self->result->warnings,
+                       "the port stopped generating, so the last %" PRId64
+                       " rows were not compared",
+                       golden->count - index);
+    self->followed = port->count = index;
+    port->token_end = lc_min(port->token_end, port->real[index]);
+}
+
+/* Each entry of a reply or a KL base scores the token after it, so the last token has no row. */
+static bool cannot_have_row(const aligner *self, int64_t position) {
+    const lc_sequence *port = self->port.sequence;
+    const bool is_last = position == self->port.first_row + port->logits.count &&
+                         position == self->port.token_end - 1;
+    return is_last && (port->content == LC_LISTED_TOKENS || port->logprob_range) &&
+           port->logits.count;
 }
 
 static void mark_onset(aligner *self, int64_t index, lc_onset onset) {
@@ -283,8 +250,8 @@ static void mark_onsets(aligner *self) {
 }
 
 static void describe_places(aligner *self) {
-    const timeline *golden = &self->golden;
-    const timeline *with_tokens = golden->sequence->tokens ? golden : &self->port;
+    const lc_timeline *golden = &self->golden;
+    const lc_timeline *with_tokens = golden->sequence->tokens ? golden : &self->port;
     lc_alignment *result = self->result;
     const int64_t decoded = first_decoded(first_decoded(golden) ? golden : &self->port);
     result->prefill_rows = decoded && decoded < golden->count ? golden->real[decoded] : 0;
@@ -298,18 +265,19 @@ static void describe_places(aligner *self) {
     result->padding_rows = golden->sequence->logits.count;
     for (int64_t i = 0; i < golden->count; i++) {
         lc_place *place = &result->places[golden->real[i]];
-        place->token = i + skipped < with_tokens->count ? token_at(with_tokens, i + skipped) : -1;
-        place->next_token = token_at(with_tokens, i + skipped + 1);
+        place->token =
+            i + skipped < with_tokens->count ? lc_token_at(with_tokens, i + skipped) : -1;
+        place->next_token = lc_token_at(with_tokens, i + skipped + 1);
         place->kind = lc_kind_of_token(&result->vision, place->token);
         if (place->kind == LC_TEXT_ROW && result->prefill_rows && i >= decoded)
             place->kind = LC_DECODED_ROW;
-        place->row = row_at(golden, i);
+        place->row = lc_row_at(golden, i);
         result->padding_rows -= place->row >= 0;
     }
 }
 
 static void report_rows(aligner *self, int64_t missing, int64_t before_start, int64_t shared) {
-    const timeline *golden = &self->golden, *port = &self->port;
+    const lc_timeline *golden = &self->golden, *port = &self->port;
     lc_alignment *result = self->result;
     const int64_t rows = golden->sequence->logits.count - result->padding_rows;
     /* A KL base file does not store the row of its last token. */
@@ -334,6 +302,9 @@ static void report_rows(aligner *self, int64_t missing, int64_t before_start, in
                        golden->count == 1 && !golden->sequence->tokens
                            ? "; if the golden is a prompt's last row, give its --tokens"
                            : "");
+    if (port->sequence->prompt_tokens && lc_token_at(port, 0) < 0)
+        lc_add_message(&result->warnings, "the reply does not give all of its prompt's tokens, so "
+                                          "they were checked by their number");
     if (before_start && shared)
         lc_add_message(&result->warnings,
                        "the port starts at position %" PRId64 ", so %" PRId64
@@ -342,7 +313,7 @@ static void report_rows(aligner *self, int64_t missing, int64_t before_start, in
 }
 
 static void match_places(aligner *self) {
-    const timeline *golden = &self->golden, *port = &self->port;
+    const lc_timeline *golden = &self->golden, *port = &self->port;
     const lc_compare_options *options = self->options;
     const bool has_rows = golden->sequence->logits.count && port->sequence->logits.count;
     /* Two lone rows belong together, unless the tokens of both say otherwise. */
@@ -355,7 +326,7 @@ static void match_places(aligner *self) {
         const int64_t position = golden->real[i];
         lc_place *place = &self->result->places[position];
         first = first < 0 && position >= golden->first_row ? i : first;
-        if ((options->skip_first_token && i == first) ||
+        if (i >= self->followed || (options->skip_first_token && i == first) ||
             (options->token_size != LC_UNSET &&
              position - golden->first_row >= options->token_size))
             continue;
@@ -366,13 +337,13 @@ static void match_places(aligner *self) {
         self->result->lacking_count += i >= port->count;
         if (place->row < 0 || !has_rows)
             continue;
-        place->port_row = are_lone ? 0 : row_at(port, i);
+        place->port_row = are_lone ? 0 : lc_row_at(port, i);
         if (place->port_row >= 0) {
             shared++;
         } else if (place->port_position >= 0 && place->port_position < port->first_row) {
             before_start++;
             self->last_before_start = place->row;
-        } else {
+        } else if (!cannot_have_row(self, place->port_position)) {
             missing++;
         }
     }
@@ -383,17 +354,19 @@ static void match_places(aligner *self) {
 }
 
 static lc_status align(aligner *self, lc_error *error) {
-    timeline *golden = &self->golden, *port = &self->port;
+    lc_timeline *golden = &self->golden, *port = &self->port;
     lc_alignment *result = self->result;
     LC_TRY(check_golden(golden, error));
     /* A side that holds only activations is laid out like the other. */
     const bool port_tells = port->length > 0;
     golden->length = golden->length ? golden->length : port->length;
     port->length = port->length ? port->length : golden->length;
-    LC_TRY(list_real(golden, *golden, error));
-    LC_TRY(list_real(port, *(port_tells ? port_padding(self) : golden), error));
+    port->length += cannot_have_row(self, port->length);
+    LC_TRY(lc_list_real(golden, *golden, error));
+    LC_TRY(lc_list_real(port, *(port_tells ? port_padding(self) : golden), error));
     if (!(result->places = lc_allocate(golden->length, sizeof *result->places)))
         return lc_out_of_memory(error);
+    follow_generation(self);
     describe_places(self);
     mark_onsets(self);
     match_places(self);
@@ -421,11 +394,14 @@ lc_status lc_align(const lc_sequence *golden, const lc_sequence *port,
     alignment->sides[LC_PORT] = port;
     LC_TRY(lc_find_vision_ids(options, model_ids, golden, port, &alignment->vision, error));
     /* Beside a golden that starts late, a port with just as many rows holds the same ones. */
-    const bool starts_alike = !port->first_row && port->logits.count == golden->logits.count;
-    aligner self = {
-        .golden = lay_out(golden, golden->first_row, 0), .options = options, .result = alignment};
+    const bool starts_alike =
+        !port->first_row && !port->prompt_tokens && port->logits.count == golden->logits.count;
+    aligner self = {.golden = lc_lay_out(golden, golden->first_row, 0),
+                    .options = options,
+                    .result = alignment,
+                    .followed = INT64_MAX};
     self.port =
-        lay_out(port, starts_alike ? golden->first_row : port->first_row, self.golden.length);
+        lc_lay_out(port, starts_alike ? golden->first_row : port->first_row, self.golden.length);
     const lc_status status = align(&self, error);
     free(self.golden.real);
     free(self.port.real);
@@ -444,14 +420,14 @@ void lc_free_alignment(lc_alignment *alignment) {
 }
 
 void lc_cut_golden_to_last_row(lc_sequence *golden, const lc_side *port, lc_messages *notes) {
-    const timeline line = lay_out(golden, 0, 0);
+    const lc_timeline line = lc_lay_out(golden, 0, 0);
     const int64_t rows = golden->logits.count;
     /* Prompts of different lengths stay as they are, and fail for that. */
     if (!port->dump->is_last_row_dump || rows == 1 || check_golden(&line, NULL) != LC_OK ||
-        count_real(&line) != port->sequences->token_count || !port->sequences->token_count)
+        lc_count_real(&line) != port->sequences->token_count || !port->sequences->token_count)
         return;
     int64_t last = rows - 1;
-    while (!is_real(&line, last))
+    while (!lc_is_real(&line, last))
         last--;
     golden->logits.first = lc_row_start(&golden->logits, last);
     golden->logits.count = 1;

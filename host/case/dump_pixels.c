@@ -16,6 +16,12 @@ lc_status lc_find_pixels(const lc_model *model, const lc_record *record, const l
     const lc_pixel_source source = {model, record, tensor, plane_layout};
     if (lc_shape_count(&tensor->shape) == 0)
         return lc_refuse_pixel_shape(&source, error);
+    /* These have as many values as the patches, and would be read as those. */
+    if (pixels->is_video && !model->lacks_pixel_rules && tensor->shape.rank > 3 &&
+        lc_size_from_end(tensor, 2) == 3)
+        return lc_fail(error, LC_ERROR_FORMAT,
+                       "'%s' is %s; save a video's frames as [3, frames, height, width]",
+                       tensor->name, lc_describe_shape(&tensor->shape).text);
     const lc_status status = lc_pixel_family(model)->find_visuals(&source, pixels, error);
     if (status != LC_ERROR_INCOMPARABLE || pixels->is_video || lc_size_from_end(tensor, 2) != 3)
         return status;

@@ -30,10 +30,13 @@ typedef struct lc_sequence {
 
     int64_t *tokens, *attention_mask; /* NULL when absent */
     int64_t token_count, mask_count;
-    int64_t first_row;    /* the position of the first row that the side computed */
-    int64_t prefill_rows; /* 0 unless later positions were decoded */
+    int64_t first_row;     /* the position of the first row that the side computed */
+    int64_t prefill_rows;  /* 0 unless later positions were decoded */
+    int64_t prompt_tokens; /* 0 unless an engine chose the tokens after so many */
+    int64_t logprob_range; /* 0 unless -inf stands for anything this far below the row's top */
 
     lc_row_content content;
+    bool lists_every_token;  /* in each row that lists any; known once the rows are widened */
     const lc_tensor *tensor; /* that holds the rows; NULL for a bare array, and without rows */
     lc_rows logits;          /* a count of 0 without rows */
     lc_view *gathered;       /* their source, where they are not one block */

@@ -271,7 +271,10 @@ static lc_status read_starts(lc_sequence *sequence, lc_error *error) {
             own++;
         sequence->prefill_rows = own;
     }
-    const bool is_count = read_count(sequence->record, "first_row", &sequence->first_row);
+    /* Without them, more is asked of a port, never less. */
+    (void)read_count(sequence->record, LC_PROMPT_TOKENS_KEY, &sequence->prompt_tokens);
+    (void)read_count(sequence->record, LC_LOGPROB_RANGE_KEY, &sequence->logprob_range);
+    const bool is_count = read_count(sequence->record, LC_FIRST_ROW_KEY, &sequence->first_row);
     const int64_t spare_tokens = sequence->token_count - sequence->logits.count;
     const bool has_only_own_tokens = !sequence->content || spare_tokens == 0 || spare_tokens == 1;
     if (is_count && (!sequence->tokens || !sequence->first_row || has_only_own_tokens ||

@@ -22,6 +22,8 @@ static bool are_one_path(const char *path, const char *other) {
 bool lc_are_one_file(const lc_dump *dump, const lc_dump *other) {
     if (!dump || !other || !dump->format || !other->format)
         return false;
+    if (dump->part && other->part && strcmp(dump->part, other->part) != 0)
+        return false;
     /* A folder may hold just the other side's file, or links to all of its files. */
     bool has_same_files = dump->file_count && dump->file_count == other->file_count;
     for (size_t i = 0; has_same_files && i < dump->file_count; i++)

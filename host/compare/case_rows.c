@@ -56,16 +56,22 @@ void lc_fill_case_rows(lc_alignment *alignment, bool no_mask, lc_case *result) {
     result->vision = alignment->vision;
     alignment->vision.ids = NULL;
     result->padding_rows = alignment->padding_rows;
-    result->is_lower_bound = port->content == LC_LISTED_TOKENS;
+    result->is_lower_bound = port->content == LC_LISTED_TOKENS && !port->lists_every_token;
+    int64_t unlisted = 0;
     for (int64_t position = 0; position < alignment->lengths[LC_GOLDEN]; position++) {
         const lc_place *place = &alignment->places[position];
-        const bool is_unlisted = result->is_lower_bound && place->port_row >= 0 &&
+        const bool is_unlisted = port->content == LC_LISTED_TOKENS && place->port_row >= 0 &&
                                  !lc_listed_count(&port->logits, place->port_row);
+        unlisted += is_unlisted;
         if (place->row >= 0)
             result->rows[place->row] = (lc_row){
                 place->token, place->next_token, .port_row = is_unlisted ? -1 : place->port_row,
                 .is_marker = place->kind == LC_MARKER_ROW, .onset = place->onset};
     }
+    if (unlisted)
+        lc_add_message(&result->warnings,
+                       "the reply has no entry for %" PRId64 " rows, which were not compared",
+                       unlisted);
     mark_segments(result, no_mask);
     if (!alignment->sides[LC_GOLDEN]->tokens)
         limit_ports_mask(result);

@@ -1,10 +1,12 @@
 /* Runs a comparison: aligns, masks, scans and judges the cases. */
 #include "host/compare/compare.h"
 
+#include "golden/names.h"
 #include "host/case/experts.h"
 #include "host/case/markers.h"
 #include "host/compare/case_rows.h"
 #include "host/compare/cautions.h"
+#include "host/compare/floored.h"
 #include "host/compare/inputs.h"
 #include "host/compare/listed.h"
 #include "host/compare/noise_gates.h"
@@ -68,10 +70,12 @@ static lc_status start_case(const lc_sequence *golden, const lc_sequence *port, 
     return LC_OK;
 }
 
-static const lc_measurer *choose_measurer(const run *self, const lc_case *result) {
+static const lc_measurer *choose_measurer(const run *self, const lc_case *result, bool is_floored) {
     if (self->measurer)
         return self->measurer;
-    return result->is_lower_bound ? &lc_bound_measurer : &lc_tile_measurer;
+    return result->is_lower_bound ? &lc_bound_measurer
+           : is_floored           ? &lc_floored_measurer
+                                  : &lc_tile_measurer;
 }
 
 static lc_status name_the_case(const run *self, size_t index, lc_status status, lc_error *error) {
@@ -126,18 +130,23 @@ static lc_batch start_batch(run *self, size_t index) {
     const lc_gates *gates = &self->result->gates;
     const lc_rows *port = &self->inputs.sides[LC_PORT].sequences[index].logits;
     lc_case *result = &self->result->cases[index];
+    const int64_t golden_range = self->inputs.sides[LC_GOLDEN].sequences[index].logprob_range,
+                  port_range = self->inputs.sides[LC_PORT].sequences[index].logprob_range;
     const lc_measure_job job = {
+        .logprob_ranges = {golden_range, port_range},
         .rows = {.golden = self->inputs.sides[LC_GOLDEN].sequences[index].logits,
                  .port = *port,
                  .count_not_close = lc_is_set(gates->atol),
                  .atol = gates->atol,
-                 .rtol = gates->rtol,
+                 .rtol = gates->rtol +
+                         lc_printing_error(self->inputs.sides[LC_GOLDEN].sequences[index].record) +
+                         lc_printing_error(self->inputs.sides[LC_PORT].sequences[index].record),
                  .stream = options->stream,
                  .progress = self->context->options.progress ? forward_progress : NULL,
                  .progress_user = self},
         .clip_epsilon = fmax(options->clip_logits_epsilon, 0),
         .threads = self->context->options.threads,
-        .measurer = choose_measurer(self, result),
+        .measurer = choose_measurer(self, result, golden_range || port_range),
     };
     /* One listed token may be the prompt's own next one, which need not be among the likeliest. */
     const int64_t k = result->is_lower_bound

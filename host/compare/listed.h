@@ -12,7 +12,7 @@ lc_status lc_widen_listed_side(const lc_side *golden, lc_side *port, lc_error *e
 /* The same for one. The caller frees its `derived`, whatever this returns. */
 lc_status lc_widen_listed_sequence(lc_sequence *sequence, int64_t vocab, lc_error *error);
 
-/* How many tokens a row lists; 0 for the row after the last entry. */
+/* How many tokens a row lists; 0 for one that a server left out. */
 int64_t lc_listed_count(const lc_rows *rows, int64_t row);
 
 /* For a job whose port is such a sequence, and whose golden may be projected. */

@@ -58,8 +58,9 @@ typedef struct lc_row_measure {
 typedef struct lc_measurer lc_measurer;
 
 typedef struct lc_measure_job {
-    lc_row_job rows;     /* of any float type */
-    double clip_epsilon; /* 0 for none */
+    lc_row_job rows;                       /* of any float type */
+    double clip_epsilon;                   /* 0 for none */
+    int64_t logprob_ranges[LC_ROLE_COUNT]; /* see floored.h */
     int threads;
     bool is_part;                /* of longer rows, so a side may suppress all of its columns */
     const lc_measurer *measurer; /* NULL to scan the sources */

@@ -3,12 +3,18 @@
 #include "host/diagnose/walk.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
+
+/* Engines keep the seconds in the model's own type, which may be bfloat16. */
+#define SECONDS_SLACK 0x1p-8
 
 static void compare_values(const lc_walk *walk, lc_name name, const double *golden,
                            const double *port, int64_t count) {
     int64_t at = 0;
-    while (at < count && golden[at] == port[at])
+    while (at < count && (name == LC_NAME_SECONDS_PER_GRID
+                              ? fabs(port[at] - golden[at]) <= SECONDS_SLACK * golden[at]
+                              : golden[at] == port[at]))
         at++;
     if (at == count)
         return;
@@ -21,8 +27,13 @@ static void compare_values(const lc_walk *walk, lc_name name, const double *gold
     lc_blame_stage(result, "positions",
                    "entry %" PRId64 " of %s is %g in the port, and %g in the golden", at,
                    lc_name_text(name), port[at], golden[at]);
-    lc_add_message(&result->candidates, "another order of axes, merge size or image size; "
-                                        "`logitcheck preprocess` writes the right values");
+    if (name == LC_NAME_SECONDS_PER_GRID)
+        lc_add_cause(result, LC_CAUSE("positions-time-step", NAN),
+                     "a pair of frames lasts %g seconds in the port, and %g in the golden",
+                     port[at], golden[at]);
+    else
+        lc_add_message(&result->candidates, "another order of axes, merge size or image size; "
+                                            "`logitcheck preprocess` writes the right values");
 }
 
 static lc_status compare_input(const lc_walk *walk, lc_name name, lc_error *error) {
@@ -58,7 +69,8 @@ static lc_status compare_input(const lc_walk *walk, lc_name name, lc_error *erro
 
 lc_status lc_diagnose_position_inputs(lc_walk *walk, lc_error *error) {
     static const lc_name names[] = {LC_NAME_IMAGE_GRIDS, LC_NAME_VIDEO_GRIDS,
-                                    LC_NAME_IMAGE_POSITION_IDS, LC_NAME_ROPE_DELTA};
+                                    LC_NAME_IMAGE_POSITION_IDS, LC_NAME_SECONDS_PER_GRID,
+                                    LC_NAME_ROPE_DELTA};
     for (size_t i = 0; i < LC_COUNT_OF(names) && !walk->result->stage; i++)
         LC_TRY(compare_input(walk, names[i], error));
     return LC_OK;

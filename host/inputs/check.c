@@ -117,6 +117,24 @@ static lc_status check_position_arrays(const lc_record *ours, const lc_record *g
     return LC_OK;
 }
 
+/* Without grids, building the positions does not count the placeholders. */
+static void check_placeholder_count(const lc_model *model, const lc_tensor *pixels,
+                                    const lc_prompt *prompt, lc_input_check *check) {
+    const lc_pixel_rules *rules = &model->pixels;
+    if (!model->preset.family->has_fixed_token_count)
+        return;
+    const int64_t tiles = lc_shape_count(&pixels->shape) /
+                          (3 * lc_size_from_end(pixels, 0) * lc_size_from_end(pixels, 1));
+    int64_t found = 0;
+    for (int64_t i = 0; i < prompt->batch * prompt->length; i++)
+        found += prompt->tokens[i] == model->preset.vision_ids[LC_VISION_IMAGE];
+    if (found != tiles * rules->soft_tokens)
+        lc_add_message(&check->failures,
+                       "tokens: there are %" PRId64 " placeholders, but %" PRId64
+                       " pictures or tiles need %" PRId64,
+                       found, tiles, tiles * rules->soft_tokens);
+}
+
 /* Builds positions for the golden's own tokens, with our grids in place of its own. */
 static lc_status rebuild_positions(const lc_model *model, const lc_record *ours,
                                    const lc_prompt *theirs, lc_arrays *built, lc_error *error) {
@@ -148,6 +166,7 @@ static lc_status check_golden_prompt(const lc_model *model, const lc_record *our
         lc_error cause;
         const lc_status rebuilt = rebuild_positions(model, ours, &prompt, built, &cause);
         lc_warn_of_prompt(&prompt, &check->warnings);
+        check_placeholder_count(model, ours->tensors, &prompt, check);
         if (rebuilt == LC_OK)
             status = check_position_arrays(&built->record, golden, check, error);
         else if (rebuilt == LC_ERROR_MEMORY)
@@ -165,7 +184,7 @@ static lc_status check_record(const lc_pixel_request *request, const lc_model *m
                               const lc_tensor *pixels, lc_input_check *check, lc_error *error) {
     LC_TRY(lc_match_pixels(request, model, pixels, check, error));
     /* The array after the pixels gives their geometry. */
-    if (!lc_record_tensor(golden, ours->tensors[1].name))
+    if (ours->tensor_count > 1 && !lc_record_tensor(golden, ours->tensors[1].name))
         lc_add_message(&check->untested, "%s", ours->tensors[1].name);
     LC_TRY(check_companions(ours, golden, check, error));
     if (lc_record_named(golden, LC_NAME_TOKENS))

@@ -11,6 +11,7 @@ typedef struct search {
     const lc_pixel_request *request;
     const lc_model *model;
     const lc_tensor *golden;
+    lc_tensor repeated;
     float *golden_values;
     lc_dtype precision; /* the coarsest type that holds them all */
     lc_shape our_shape;
@@ -109,7 +110,8 @@ static lc_status try_backends_and_layouts(search *self, bool exif, lc_pixel_matc
     options.token_count = 0;
     const int backends = options.video ? 1 : LC_IMAGE_BACKEND_PIL13 + 1;
     for (int i = 0; i < backends; i++) {
-        options.backend = (lc_image_backend)(((int)self->request->options.backend + i) % backends);
+        options.backend =
+            (lc_image_backend)((lc_max(self->request->options.backend, 0) + i) % backends);
         for (int layout = 0; layout <= has_planes && !lc_is_exact(best); layout++) {
             options.layout = !has_planes ? LC_LAYOUT_PATCHES
                              : layout    ? LC_LAYOUT_CTHW
@@ -133,6 +135,12 @@ static void report_exact(const search *self, lc_input_check *check) {
         lc_add_message(&check->matches, "%s is bit-exact with the %s backend%s%s", name, backend,
                        is_rounded ? ", once rounded to " : "",
                        is_rounded ? lc_dtype_name(self->precision) : "");
+    if (self->model->pixels.filter == LC_FILTER_LANCZOS &&
+        check->pixels.backend == LC_IMAGE_BACKEND_TORCHVISION && !self->request->requires_backend)
+        lc_add_message(&check->warnings,
+                       "%s was resized with bicubic, as by torchvision before 0.27, but the model "
+                       "asks for Lanczos",
+                       name);
 }
 
 static void report_mismatch(const search *self, lc_input_check *check) {
@@ -155,6 +163,28 @@ static void report_mismatch(const search *self, lc_input_check *check) {
                    "RGB"[match->worst.channel]);
 }
 
+/* Engines that cut the patches inside the model dump a plain [3, height, width]. Repeating it
+ * gives the layout `cthw`, which `picture` then describes. */
+static lc_status repeat_picture(search *self, lc_tensor *picture, lc_error *error) {
+    const lc_shape shape = without_leading_ones(self->golden->shape);
+    if (!self->model->preset.family->takes_layout_and_bounds || shape.rank != 3 ||
+        shape.sizes[0] != 3 || self->request->options.video)
+        return LC_OK;
+    const int64_t frames = self->model->pixels.temporal, area = shape.sizes[1] * shape.sizes[2];
+    float *values = lc_allocate_unfilled(3 * frames * area, sizeof *values);
+    if (!values)
+        return lc_out_of_memory(error);
+    for (int64_t i = 0; i < 3 * frames; i++)
+        memcpy(values + i * area, self->golden_values + i / frames * area,
+               (size_t)area * sizeof *values);
+    free(self->golden_values);
+    self->golden_values = values;
+    *picture = *self->golden;
+    picture->shape = (lc_shape){4, {3, frames, shape.sizes[1], shape.sizes[2]}};
+    self->golden = picture;
+    return LC_OK;
+}
+
 static lc_status run(search *self, lc_input_check *check, lc_error *error) {
     const bool exif = self->request->options.exif;
     LC_TRY(lc_tensor_read_floats(self->golden, &self->golden_values, error));
@@ -164,6 +194,7 @@ static lc_status run(search *self, lc_input_check *check, lc_error *error) {
     lc_pixel_survey survey;
     LC_TRY(lc_survey_pixels(self->golden, &survey, error));
     self->precision = stored == LC_DTYPE_F16 ? stored : survey.precision;
+    LC_TRY(repeat_picture(self, &self->repeated, error));
     LC_TRY(try_backends_and_layouts(self, exif, &check->pixels, error));
     if (lc_is_exact(&check->pixels)) {
         report_exact(self, check);

@@ -45,6 +45,10 @@ static lc_status resolve_options(const lc_preprocess_options *given, lc_pixel_pl
     LC_TRY(lc_adopt_struct(options, sizeof *options, given, "lc_preprocess_options", error));
     LC_TRY(lc_load_model(options->model, options->video ? LC_MODEL_FOR_VIDEO : LC_MODEL_FOR_IMAGES,
                          &plan->model, error));
+    if (options->backend == LC_IMAGE_BACKEND_USUAL)
+        options->backend = plan->model.pixels.filter == LC_FILTER_LANCZOS
+                               ? LC_IMAGE_BACKEND_PIL
+                               : LC_IMAGE_BACKEND_TORCHVISION;
     const char *fault = find_fault(options, &plan->model);
     if (fault)
         return lc_fail(error, LC_ERROR_ARGUMENT, "%s", fault);

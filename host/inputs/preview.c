@@ -1,7 +1,7 @@
 #include "host/inputs/preview.h"
 
 #include "golden/io/output.h"
-#include "host/model/model.h"
+#include "host/model/identify.h"
 #include "preprocess/codec/png_writer.h"
 
 #include <math.h>
@@ -79,8 +79,14 @@ lc_status lc_write_preview(const char *model_name, const lc_record *record, cons
     if (!model_name && named && lc_find_preset(named))
         model_name = named;
     lc_model model;
-    LC_TRY(lc_load_model(model_name, is_video ? LC_MODEL_FOR_VIDEO : LC_MODEL_FOR_IMAGES, &model,
-                         error));
+    const lc_model_use use = is_video ? LC_MODEL_FOR_VIDEO : LC_MODEL_FOR_IMAGES;
+    LC_TRY(model_name ? lc_identify_model(model_name, record, use, &model, NULL, error)
+                      : lc_load_model(NULL, use, &model, error));
+    if (model.lacks_pixel_rules) {
+        lc_pixel_survey survey;
+        LC_TRY(lc_survey_pixels(tensor, &survey, error));
+        lc_scale_to_range(&survey, &model.pixels);
+    }
     lc_dump_pixels pixels;
     lc_status status = lc_find_pixels(&model, record, tensor, plane_layout, &pixels, error);
     if (status == LC_OK)

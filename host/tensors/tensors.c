@@ -2,6 +2,7 @@
 #include "core/dtype.h"
 #include "golden/formats.h"
 #include "golden/json/json_array.h"
+#include "golden/names.h"
 #include "host/case/suspicions.h"
 #include "host/tensor_reading.h"
 #include "host/tensors/judge.h"
@@ -209,6 +210,10 @@ static lc_status keep_json_precision(const run *self, lc_tensor_pair pair, lc_er
     return lc_widen_if_rounded((lc_tensor *)pair.port, INT64_MAX, threads, error);
 }
 
+static double printing_error(const lc_dump *dump) {
+    return dump ? lc_printing_error(dump->records) : 0;
+}
+
 static lc_status compare_pair(run *self, const char *key, lc_tensor_pair pair,
                               lc_tensor_result *tensor, lc_error *error) {
     const lc_tensor_rule *rule;
@@ -224,6 +229,8 @@ static lc_status compare_pair(run *self, const char *key, lc_tensor_pair pair,
         .rule = lc_rule_with_defaults(*rule, rule != &self->rules.fallback, pair)};
     if (!tensor->name)
         return lc_out_of_memory(error);
+    if (lc_dtype_is_float(tensor->dtype) && lc_rule_takes_tolerances(tensor->rule.kind))
+        tensor->rule.rtol += printing_error(self->reference.dump) + printing_error(self->port.dump);
     const lc_diff_job job = {.stream = self->options.stream,
                              .progress = self->context->options.progress ? forward_progress : NULL,
                              .progress_user = self};

@@ -37,8 +37,9 @@ static inline lc_image lc_rgb_image(const uint8_t *rgb, int64_t height, int64_t 
 /* Which of Hugging Face's two image processors to match. */
 typedef enum lc_image_backend {
     LC_IMAGE_BACKEND_TORCHVISION = 0,
-    LC_IMAGE_BACKEND_PIL = 1,  /* with Pillow up to 12 */
-    LC_IMAGE_BACKEND_PIL13 = 2 /* with Pillow 13, which resizes some pictures in another order */
+    LC_IMAGE_BACKEND_PIL = 1,   /* with Pillow up to 12 */
+    LC_IMAGE_BACKEND_PIL13 = 2, /* with Pillow 13, which resizes some pictures in another order */
+    LC_IMAGE_BACKEND_USUAL = -1 /* the one that it picks for the model: Pillow's for Lanczos */
 } lc_image_backend;
 
 typedef enum lc_layout {

@@ -180,6 +180,9 @@ def capture(model: Any = None, *, modules: str | bool = True) -> Iterator[Captur
             "for other frameworks use capture() and dump.add"
         )
     from ._torch_recorder import Recorder
+    from ._vllm_recorder import VllmRecorder, is_vllm_model
 
-    with Recorder(model, dump).attached(modules):
+    is_vllm = is_vllm_model(model)
+    recorder = VllmRecorder(model, dump.add, dump.metadata) if is_vllm else Recorder(model, dump)
+    with recorder.attached(modules):
         yield dump

@@ -34,6 +34,7 @@ OUT_OF_MEMORY, DEVICE_FAILURE = 6, 7
 # Each in the order of its enumeration.
 DEVICES = ("auto", "cpu", "cuda")
 IMAGE_BACKENDS = ("torchvision", "pil", "pil13")
+USUAL_BACKEND = -1
 LAYOUTS = ("patches", "maxtext", "cthw")
 DTYPE_NAMES = (
     "float32", "bfloat16", "float16", "float64", "bool", "uint8", "int8", "uint16", "int16",

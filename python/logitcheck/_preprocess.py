@@ -41,7 +41,7 @@ def preprocess(
     images: Any,
     *,
     model: Location | None = None,
-    backend: str = "torchvision",
+    backend: str | None = None,
     layout: str = "patches",
     min_pixels: int = 0,
     max_pixels: int = 0,
@@ -59,7 +59,9 @@ def preprocess(
     ids = None if tokens is None else read_tokens(tokens)
     options = _native.PreprocessOptions(
         model=local_model(model),
-        backend=_choice("backend", backend, _native.IMAGE_BACKENDS),
+        backend=_native.USUAL_BACKEND
+        if backend is None
+        else _choice("backend", backend, _native.IMAGE_BACKENDS),
         layout=_choice("layout", layout, _native.LAYOUTS),
         min_pixels=min_pixels,
         max_pixels=max_pixels,

@@ -2,15 +2,34 @@
 
 from __future__ import annotations
 
+import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 from ._errors import Error
 
 _STACKS = (nn.ModuleList, nn.Sequential)
 _POSITION_TABLES = ("wpe", "position_embeddings", "pos_emb")
+
+
+def named_tensors(
+    module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> dict[str, Tensor]:
+    names = inspect.signature(module.forward).parameters
+    arguments = dict(zip(names, args, strict=False)) | kwargs
+    return {name: value for name, value in arguments.items() if isinstance(value, Tensor)}
+
+
+def first_tensor(output: object) -> Tensor | None:
+    if isinstance(output, Mapping):
+        output = list(output.values())
+    if isinstance(output, (tuple, list)):
+        # A scalar in front is the loss.
+        return next((x for x in output if isinstance(x, Tensor) and x.ndim > 0), None)
+    return output if isinstance(output, Tensor) else None
 
 
 def output_head(model: nn.Module) -> nn.Module | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -13,18 +12,18 @@ from torch import Tensor, nn
 
 from ._capture import Capture
 from ._native import RESERVED_NAMES
-from ._torch_modules import activation_modules, facts, position_consumers
+from ._torch_modules import (
+    activation_modules,
+    facts,
+    first_tensor,
+    named_tensors,
+    position_consumers,
+)
 
 _GRID_OF = {"pixel_values": "image_grid_thw", "pixel_values_videos": "video_grid_thw"}
 
 _Args = tuple[Any, ...]
 _Kwargs = dict[str, Any]
-
-
-def _named_tensors(module: nn.Module, args: _Args, kwargs: _Kwargs) -> dict[str, Tensor]:
-    names = inspect.signature(module.forward).parameters
-    arguments = dict(zip(names, args, strict=False)) | kwargs
-    return {name: value for name, value in arguments.items() if isinstance(value, Tensor)}
 
 
 def _is_integer(tensor: Tensor) -> bool:
@@ -42,15 +41,6 @@ def _find_tokens(inputs: Mapping[str, Tensor]) -> Tensor | None:
     if first is None or name in RESERVED_NAMES or not _is_integer(first):
         return None
     return first
-
-
-def first_tensor(output: object) -> Tensor | None:
-    if isinstance(output, Mapping):
-        output = list(output.values())
-    if isinstance(output, (tuple, list)):
-        # A scalar in front is the loss.
-        return next((x for x in output if isinstance(x, Tensor) and x.ndim > 0), None)
-    return output if isinstance(output, Tensor) else None
 
 
 def _tensors_in(value: object, depth: int = 4) -> Iterator[Tensor]:
@@ -107,7 +97,7 @@ class Recorder:
             yield
 
     def _before_call(self, model: nn.Module, args: _Args, kwargs: _Kwargs) -> tuple[_Args, _Kwargs]:
-        inputs = _named_tensors(model, args, kwargs)
+        inputs = named_tensors(model, args, kwargs)
         self._given_positions, self._used_positions = inputs.get("position_ids"), None
         tokens, embeddings = _find_tokens(inputs), inputs.get("inputs_embeds")
         rows = embeddings[..., 0] if tokens is None and embeddings is not None else tokens
@@ -152,7 +142,7 @@ class Recorder:
 
     def _see_positions(self, module: nn.Module, args: _Args, kwargs: _Kwargs) -> None:
         if self._used_positions is None:
-            tensors = _named_tensors(module, args, kwargs).values()
+            tensors = named_tensors(module, args, kwargs).values()
             self._used_positions = next((x.clone() for x in tensors if _is_integer(x)), None)
 
     def _positions(self) -> Tensor | None:

@@ -352,6 +352,30 @@ def test_a_plain_picture_is_compared_with_the_goldens_patches():
     assert causes(diagnose(qwen(levels), swapped)) == ["bgr"]
 
 
+def test_the_check_takes_a_plain_picture_too():
+    path = write_image("a.png", scene(0, 256, 320))
+    planes = written("preprocess", path, "--layout=cthw")["pixel_values"][:, 0]
+    for pixels, passes in ((planes, True), (planes[::-1], False)):
+        port = save_arrays("port.safetensors", pixel_values=pixels)
+        assert report("preprocess", path, "--check", port)["passed"] is passes
+
+
+def test_tiles_that_are_missing_or_move_together():
+    paths = [write_image(f"{seed}.png", scene(seed, 100, 200)) for seed in range(2)]
+    model = "--model=internvl3"
+    golden, swapped = (written("preprocess", *each, model) for each in (paths, paths[::-1]))
+    assert causes(diagnose(golden, swapped, model)) == ["image-order"]
+    logits = {"logits": np.arange(8, dtype=np.float32)}
+    thumbnail = logits | {"pixel_values": golden["pixel_values"][2:3]}
+    assert diagnose(logits, thumbnail, model, "--image", paths[0])["stage"] == "pixels"
+
+
+def test_another_time_step_is_named_without_positions():
+    golden = video([resized(SOURCE)] * 4) | {"second_per_grid_ts": np.float32([1 / 12])}
+    found = diagnose(golden, golden | {"second_per_grid_ts": np.float32([1])})
+    assert [cause["id"] for cause in found["causes"]] == ["positions-time-step"]
+
+
 def test_other_frames_of_a_video_are_named():
     frames = [resized(scene(seed)) for seed in range(12)]
     assert causes(diagnose(video(frames[::2]), video(frames[:6]))) == ["video-frames"]

@@ -101,7 +101,7 @@ def test_the_bound_never_exceeds_the_full_kl(dtype):
         )
         noise = random.choice([0, 1e-5, 1e-3, 0.1, 3]) * random.standard_normal((9, 100))
         pairs.append((golden, (golden + noise).astype(np.float32)))
-        prompts.append(prompt_of(pairs[-1][1], random.choice([0, 1, 5, 20, 99, 100]), dtype=dtype))
+        prompts.append(prompt_of(pairs[-1][1], random.choice([0, 1, 5, 20, 90, 98]), dtype=dtype))
     goldens, ports = map(np.stack, zip(*pairs, strict=True))
     save(SIDES[0], goldens)
     save_lines(SIDES[1], completions(*prompts[:100]), *map(chat, prompts[100:]))

@@ -26,8 +26,8 @@ def as_json(value):
 
 
 def reply(longest):
-    entries = [None, dict.fromkeys(range(longest), 0), *[{1: 0}] * 126]
-    return as_json({"prompt_logprobs": entries, "prompt_token_ids": [1] * 128})
+    entries = [None, dict.fromkeys(range(longest), 0), *[{1: 0}] * 127]
+    return as_json({"prompt_logprobs": entries, "prompt_token_ids": [1] * 129})
 
 
 EDGES = {
@@ -55,11 +55,10 @@ def test_both_sides_of_a_limit(cause):
     [
         (struct.pack("<Q", TOO_LONG) + b"{", TOO_LONG + 8, "inspect in"),
         (b"\x93NUMPY\2\0" + struct.pack("<I", TOO_LONG), TOO_LONG + 12, "inspect in"),
-        (b'{"prompt_logprobs": [', TOO_LONG, "inspect in"),
         (b"1," * 300, TOO_LONG, "compare x.npy x.npy --tokens in"),
         (b"{", TOO_LONG, "compare x.npy x.npy --tokenizer in"),
     ],
-    ids=["safetensors", "npy", "vllm", "tokens", "tokenizer"],
+    ids=["safetensors", "npy", "tokens", "tokenizer"],
 )
 def test_long_text(start, size, command):
     np.save("x", np.ones((1, 2)))

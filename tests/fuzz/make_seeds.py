@@ -8,12 +8,18 @@ import pickle
 import struct
 from pathlib import Path
 
+import gguf
 import numpy as np
+import onnx
 import torch
 import yaml
 from PIL import Image
+from polygraphy.comparator import RunResults
+from polygraphy.json import save_json
 from safetensors.torch import save_file
 from tokenizers import Tokenizer, decoders, models
+from transformers import BatchFeature, DynamicCache
+from transformers.generation.utils import GenerateDecoderOnlyOutput
 
 SEEDS = Path(__file__).parent / "seeds"
 LOGITS = np.linspace(-3, 3, 12, dtype=np.float32).reshape(3, 4)
@@ -70,6 +76,53 @@ def write_vllm_replies() -> None:
     seed("dump/vllm/chat.json").write_text(json.dumps([chat], indent=1), encoding="utf-8-sig")
     seed("dump/vllm/lines.jsonl").write_text(f"{json.dumps(completions)}\n{json.dumps(batch)}\n")
     seed("dump/vllm/error.json").write_text(json.dumps({"error": {"message": "too long"}}))
+
+
+def write_other_replies() -> None:
+    top = [{"id": 2, "token": "a", "logprob": -0.5}, {"id": 0, "logprob": -1.5}]
+    entries = [{"id": 2, "logprob": -0.5, "top_logprobs": top}]
+    triples = [[None, 1, None], [-1.5, 0, None], [-2.0, 3, "b"]]
+    scores = {"input_token_logprobs": triples, "input_top_logprobs": [None, [[-1, 2]], [[-1, 3]]]}
+    scores |= {"output_token_logprobs": triples[2:], "output_token_ids_logprobs": [triples[1:]]}
+    generated = {
+        "prompt_token_ids": [1],
+        "token_ids": [3],
+        "logprobs": {"top_logprobs": [{"token_id:3": -1}]},
+    }
+    replies = {
+        "llama": {"tokens": [1, 2], "tokens_evaluated": 3, "completion_probabilities": entries},
+        "sglang": {"output_ids": [3], "meta_info": {"prompt_tokens": 3, **scores}},
+        "trtllm": {"choices": [{"context_logits": LOGITS.tolist()}]},
+        "generated": {"choices": [generated] * 2, "usage": {"prompt_tokens": 1}},
+    }
+    for name, reply in replies.items():
+        seed(f"dump/vllm/{name}.json").write_text(json.dumps(reply))
+
+
+def write_engine_files() -> None:
+    results = RunResults()
+    results.add([{"logits": LOGITS, "x": torch.ones(2)}], runner_name="trt-runner-N0")
+    results.add([{"logits": LOGITS.T}], runner_name="trt-runner-N1")
+    results.save(str(seed("dump/polygraphy/results.json")))
+    save_json([{"input_ids": TOKENS}], str(seed("dump/polygraphy/inputs.json")))
+    onnx.save_tensor(onnx.numpy_helper.from_array(LOGITS, "x"), seed("dump/onnx/raw.pb"))
+    listed = onnx.helper.make_tensor("x", onnx.TensorProto.INT16, [3], [1, -2, 300])
+    onnx.save_tensor(listed, seed("dump/onnx/list.pb"))
+    writer = gguf.GGUFWriter(seed("dump/gguf/blocks.gguf"), "test")
+    writer.add_array("nested", [["a"], ["b"]])
+    writer.add_tensor("plain", LOGITS)
+    for kind in (gguf.GGMLQuantizationType[name] for name in ("Q4_0", "Q5_K", "Q6_K", "NVFP4")):
+        block = np.arange(gguf.GGML_QUANT_SIZES[kind][1], dtype=np.uint8)
+        writer.add_tensor(kind.name, block[None], raw_dtype=kind)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    steps = tuple(torch.from_numpy(LOGITS[:2, None]))
+    output = GenerateDecoderOnlyOutput(
+        torch.ones(1, 4).long(), logits=steps, past_key_values=DynamicCache()
+    )
+    torch.save([output, BatchFeature({"x": torch.ones(1)})], seed("dump/pt/transformers.pt"))
 
 
 def write_kl_base() -> None:
@@ -148,6 +201,8 @@ if __name__ == "__main__":
     write_numpy()
     write_json()
     write_vllm_replies()
+    write_other_replies()
+    write_engine_files()
     write_kl_base()
     write_images()
     write_tokenizers()

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import transformers
-from command import refusal, run
-from images import assert_same_bits, listed, picture, write_image, written
+from command import refusal, report, run
+from images import assert_same_bits, listed, picture, save_arrays, write_image, written
 from PIL import Image, ImageOps
 from transformers.models.auto.image_processing_auto import IMAGE_PROCESSOR_MAPPING_NAMES
 
@@ -143,9 +143,27 @@ def test_the_folders_of_other_qwen_and_gemma_models(model_type):
 
 def test_the_backend_without_lanczos_says_so():
     done = run(
-        "preprocess", write_image("a.png", picture(20, 80)), "--model=idefics3", "-o=a.safetensors"
+        "preprocess",
+        write_image("a.png", picture(20, 80)),
+        "--model=idefics3",
+        "-o=a.safetensors",
+        "--backend=torchvision",
     )
     assert done.returncode == 0 and "Lanczos" in done.stdout
+    check = "preprocess", "a.png", "--model=idefics3", "--check=a.safetensors"
+    assert "Lanczos" in report(*check)["warnings"][0]
+    assert run(*check[:3], "-o=a.safetensors").returncode == 0
+    assert not any("Lanczos" in warning for warning in report(*check)["warnings"])
+
+
+@pytest.mark.parametrize(("preset", "placeholder"), [("internvl3", 151667), ("llava-1.5", 32000)])
+def test_the_check_counts_placeholders_by_the_tile(preset, placeholder):
+    flags = write_image("wide.png", picture(100, 200)), f"--model={preset}"
+    dump = written("preprocess", *flags, f"--tokens=5,{placeholder},6")
+    tokens = dump["tokens"].ravel()
+    for kept, passes in ((tokens, True), (np.delete(tokens, 3), False)):
+        port = save_arrays("port.safetensors", pixel_values=dump["pixel_values"], tokens=kept)
+        assert report("preprocess", *flags, "--check", port)["passed"] is passes
 
 
 WEBP = {

@@ -63,6 +63,20 @@ static lc_status match_one(const matching *self, size_t index, bool *is_found, l
     return status;
 }
 
+/* A picture is cut into two tiles at least, and then has a thumbnail too. When whole pictures
+ * change places, that many stay together. */
+#define FEWEST_TILES 3
+
+static size_t shortest_run(const size_t *sources, size_t count) {
+    size_t shortest = count;
+    for (size_t start = 0, end = 1; start < count; start = end++) {
+        while (end < count && sources[end] == sources[end - 1] + 1)
+            end++;
+        shortest = end - start < shortest ? end - start : shortest;
+    }
+    return shortest;
+}
+
 static void name_cause(const matching *self, bool may_be_tiles, lc_diagnosis *result) {
     const size_t count = self->golden->pixels.visual_count;
     bool has_repeats = false, has_moved = false;
@@ -75,8 +89,8 @@ static void name_cause(const matching *self, bool may_be_tiles, lc_diagnosis *re
             lc_text_printf(&order, "%s%zu", i ? ", " : "", self->sources[i] + 1);
     }
     result->is_out_of_memory |= order.failed;
-    /* A picture is cut into two tiles at least, and then has a thumbnail too. */
-    const bool are_tiles = may_be_tiles && count > 2;
+    const bool are_tiles =
+        may_be_tiles && count >= FEWEST_TILES && shortest_run(self->sources, count) < FEWEST_TILES;
     if (has_moved && !order.failed) {
         lc_drop_causes(result);
         lc_add_cause(result,

@@ -207,7 +207,16 @@ static lc_status compare_with_own(stage *self, lc_error *error) {
         return LC_OK;
     }
     const size_t count = (size_t)lc_count_replayed_tiles(&self->replay);
-    if (self->port.pixels.visual_count != count) {
+    const size_t found = self->port.pixels.visual_count;
+    /* More tiles may be those of further pictures. */
+    if (found && found < count) {
+        lc_blame_stage(self->walk->result, "pixels",
+                       "the port has %zu tiles, but the image gives %zu", found, count);
+        lc_add_message(&self->walk->result->candidates,
+                       "a picture that is not cut into tiles, or another limit on their number");
+        return LC_OK;
+    }
+    if (found != count) {
         lc_add_message(&self->walk->result->warnings,
                        "--image was not used: the port's pixel_values is not one %s image",
                        self->model.preset.name);

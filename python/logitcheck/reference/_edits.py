@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
-from .._torch_recorder import first_tensor
+from .._torch_modules import first_tensor
 from ._outputs import with_first_tensor
 
 

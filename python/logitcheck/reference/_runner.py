@@ -12,8 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._torch_modules import output_head
-from .._torch_recorder import first_tensor
+from .._torch_modules import first_tensor, output_head
 from ._case import Case
 from ._channel import Channel
 from ._edits import Edits

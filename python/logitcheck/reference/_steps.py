@@ -10,8 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .._torch_modules import output_head
-from .._torch_recorder import first_tensor
+from .._torch_modules import first_tensor, output_head
 from ._edits import Edits
 from ._outputs import with_first_tensor
 from ._parts import is_layer, part_of, tower_of

@@ -9,8 +9,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from ..._torch_modules import output_head
-from ..._torch_recorder import first_tensor
+from ..._torch_modules import first_tensor, output_head
 from .._edits import Edits
 from .._mistake import Fit, Mistake, Scope, on_each, rows_of
 from .._outputs import with_first_tensor
