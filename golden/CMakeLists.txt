@@ -29,7 +29,10 @@ add_library(lc_golden STATIC
     json/trtexec.c
     llama/blocks.c
     llama/gguf.c
+    llama/gguf_names.c
     llama/kl_base.c
+    llama/unconvert.c
+    name_index.c
     names.c
     numpy/npy.c
     onnx/tensor_proto.c
@@ -42,7 +45,10 @@ add_library(lc_golden STATIC
     pickle/steps.c
     pickle/torch.c
     pickle/value.c
+    quant/checkpoint.c
     quant/encoding.c
+    quant/packed.c
+    quant/schemes.c
     raw/binding_name.c
     raw/raw.c
     reader.c

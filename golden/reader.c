@@ -118,6 +118,14 @@ lc_status lc_record_take_tensor(lc_record *record, const char *name, lc_tensor *
     return lc_record_add_tensor(record, name, &taken.shape, &taken.source, error);
 }
 
+void lc_record_swap_tensors(lc_record *record, lc_record *other) {
+    const lc_record before = *record;
+    record->tensors = other->tensors;
+    record->tensor_count = other->tensor_count;
+    other->tensors = before.tensors;
+    other->tensor_count = before.tensor_count;
+}
+
 lc_status lc_dump_take_files(lc_dump *dump, lc_dump *part, lc_error *error) {
     for (size_t i = 0; i < part->file_count; i++) {
         lc_file *taken = part->files[i];

@@ -65,6 +65,9 @@ lc_status lc_dump_take_files(lc_dump *dump, lc_dump *part, lc_error *error);
 lc_status lc_record_take_tensor(lc_record *record, const char *name, lc_tensor *tensor,
                                 lc_error *error);
 
+/* Their metadata stays. */
+void lc_record_swap_tensors(lc_record *record, lc_record *other);
+
 /* For a record that is not part of a dump. */
 void lc_record_free(lc_record *record);
 

@@ -133,14 +133,21 @@ add_library(lc_host STATIC
     report/tensors_text.c
     report/terminal.c
     tensor_reading.c
+    tensors/calibrated.c
+    tensors/cautions.c
+    tensors/checkpoints.c
     tensors/judge.c
     tensors/keyed.c
     tensors/mistakes.c
     tensors/other_keys.c
     tensors/patterns.c
+    tensors/quantised.c
     tensors/result.c
+    tensors/row_order.c
     tensors/rules.c
+    tensors/subtrees.c
     tensors/tensors.c
+    tensors/weights.c
     tensors/top_k_indices.c)
 target_link_libraries(lc_host PUBLIC lc_cpu lc_preprocess lc_golden OpenMP::OpenMP_C)
 set_source_files_properties(context.c PROPERTIES

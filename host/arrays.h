@@ -21,6 +21,10 @@ lc_status lc_arrays_add_unfilled(lc_arrays *arrays, const char *name, lc_dtype d
 lc_status lc_arrays_add_copy(lc_arrays *arrays, const char *name, lc_dtype dtype, lc_shape shape,
                              const void *data, lc_error *error);
 
+/* Adds all of a tensor's values, under its name. */
+lc_status lc_arrays_add_read(lc_arrays *arrays, const lc_tensor *tensor, int threads,
+                             lc_error *error);
+
 /* Adds views of a caller's arrays to `record`, and joins their GPU into *gpu. */
 lc_status lc_borrow_arrays(const lc_array *arrays, size_t count, void *stream, lc_record *record,
                            int *gpu, lc_error *error);

@@ -9,7 +9,7 @@
 
 #define COPIED_PIECE (1 << 20)
 
-static lc_status copy_tensor(const lc_tensor *tensor, int threads, lc_arrays *arrays,
+lc_status lc_arrays_add_read(lc_arrays *arrays, const lc_tensor *tensor, int threads,
                              lc_error *error) {
     void *data;
     LC_TRY(lc_arrays_add_unfilled(arrays, tensor->name, tensor->source.dtype, tensor->shape, &data,
@@ -24,7 +24,7 @@ static lc_status copy_record(const lc_dump *dump, const lc_record *record, int t
     size_t count;
     LC_TRY(lc_selected_tensors(dump, record, &tensors, &count, error));
     for (size_t i = 0; i < count; i++)
-        LC_TRY(copy_tensor(&tensors[i], threads, arrays, error));
+        LC_TRY(lc_arrays_add_read(arrays, &tensors[i], threads, error));
     for (size_t i = 0; i < record->metadata_count; i++)
         LC_TRY(lc_record_add_metadata(&arrays->record, record->metadata[i].key,
                                       record->metadata[i].value, error));

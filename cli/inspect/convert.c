@@ -6,6 +6,7 @@
 #include "golden/formats.h"
 #include "golden/io/file.h"
 #include "golden/io/output.h"
+#include "golden/quant/checkpoint.h"
 #include "golden/reader.h"
 #include "golden/write.h"
 #include "host/tensor_reading.h"
@@ -196,13 +197,29 @@ static lc_status convert(lc_dump *dump, const char *path, int threads, lc_conver
     return dump->notes.failed ? lc_out_of_memory(error) : LC_OK;
 }
 
-static lc_status run(cli_invocation *call, lc_dump **dump) {
+static lc_status dequantise(lc_dump *dump, lc_dequantising *job, lc_error *error) {
+    job->only = dump->selected;
+    LC_TRY(lc_read_quantiser(dump->path, &job->quantiser, error));
+    for (size_t i = 0; i < dump->record_count; i++)
+        LC_TRY(lc_dump_name_failure(dump, lc_dequantise(&dump->records[i], job, error), error));
+    return LC_OK;
+}
+
+static lc_status run(cli_invocation *call, lc_dump **dump, lc_dequantising *job) {
+    bool dequantises = false;
+    const cli_flag flags[] = {
+        {"dequantise", NULL, "write each quantised weight as float32, without its scales",
+         .is_on = &dequantises},
+        {"dequantize", NULL, NULL, .is_on = &dequantises},
+        {0},
+    };
     const cli_usage usage = {
         .synopsis = "convert IN OUT.safetensors [flags]",
         .description =
             "Saves a file or folder of any readable format as safetensors, without loss.",
         .min_operands = 2,
         .max_operands = 2,
+        .tables = {flags},
         .ends_with_output = true};
     LC_TRY(cli_start(call, usage, CLI_THREADS | CLI_RAW));
     const char *output = call->arguments.operands.items[1];
@@ -210,13 +227,16 @@ static lc_status run(cli_invocation *call, lc_dump **dump) {
         return lc_fail(call->error, LC_ERROR_ARGUMENT, "%s: the output must end in .safetensors",
                        output);
     LC_TRY(cli_check_outputs(call));
-    call->options.map_files = false; /* every byte is copied once anyway */
+    /* Every byte is copied once anyway, but some schemes are decoded column by column. */
+    call->options.map_files &= dequantises;
     LC_TRY(lc_open(&call->context, &call->options, call->error));
     LC_TRY(cli_open_dump(call, call->arguments.operands.items[0], dump));
     /* A shard may be a link to a file of another name. */
     for (size_t i = 0; i < (*dump)->file_count; i++)
         LC_TRY(lc_check_output_path(output, (const char *const[]){(*dump)->files[i]->path}, 1,
                                     call->error));
+    if (dequantises)
+        LC_TRY(dequantise(*dump, job, call->error));
     lc_conversion conversion;
     LC_TRY(convert(*dump, output, call->context->options.threads, &conversion, call->error));
     call->passed = true;
@@ -225,7 +245,9 @@ static lc_status run(cli_invocation *call, lc_dump **dump) {
 
 lc_status cli_convert(cli_invocation *call) {
     lc_dump *dump = NULL;
-    const lc_status status = run(call, &dump);
+    lc_dequantising job = {0};
+    const lc_status status = run(call, &dump, &job);
+    lc_record_free(&job.parts);
     lc_dump_close(dump);
     return status;
 }

@@ -1,6 +1,7 @@
 #include "cli/inspect/inspect.h"
 #include "cli/commands.h"
 #include "core/dtype.h"
+#include "golden/quant/schemes.h"
 #include "host/tensor_reading.h"
 
 #include <math.h>
@@ -71,11 +72,23 @@ static lc_status survey(const lc_tensor *tensor, int threads, unsigned *seen, lc
     return lc_report_failure(&failure, error);
 }
 
+/* Codes that fit no scheme are listed as what they are stored as. */
+static const char *name_encoding(const lc_name_index *names, const lc_tensor *tensor) {
+    const lc_encoding *encoding = lc_encoding_of(&tensor->source);
+    lc_quantised_weight weight;
+    if (encoding)
+        return encoding->name;
+    return lc_find_scheme(names, &(lc_quantiser){0}, (lc_tensor *)tensor, &weight, NULL) == LC_OK &&
+                   weight.part_count
+               ? weight.packed.base.encoding.name
+               : NULL;
+}
+
 static lc_status add_tensor(lc_inspection *result, size_t record, const lc_tensor *tensor,
-                            int threads, lc_error *error) {
+                            const char *encoding, int threads, lc_error *error) {
     lc_dtype dtype = tensor->source.dtype;
     unsigned seen = 0;
-    if (dtype == LC_DTYPE_F32 || dtype == LC_DTYPE_F64)
+    if (!encoding && (dtype == LC_DTYPE_F32 || dtype == LC_DTYPE_F64))
         LC_TRY(survey(tensor, threads, &seen, error));
     lc_dump_drop_pages(result->dump);
     if ((seen & SEEN_NUMBER) && !(seen & BEYOND_F32))
@@ -86,7 +99,7 @@ static lc_status add_tensor(lc_inspection *result, size_t record, const lc_tenso
     if (!tensors)
         return lc_out_of_memory(error);
     result->tensors = tensors;
-    tensors[result->tensor_count++] = (lc_inspected_tensor){record, tensor, dtype};
+    tensors[result->tensor_count++] = (lc_inspected_tensor){record, tensor, dtype, encoding};
     return LC_OK;
 }
 
@@ -96,8 +109,14 @@ static lc_status inspect(const lc_dump *dump, int threads, lc_inspection *result
         const lc_tensor *tensors;
         size_t count;
         LC_TRY(lc_selected_tensors(dump, &dump->records[index], &tensors, &count, error));
-        for (size_t i = 0; i < count; i++)
-            LC_TRY(add_tensor(result, index, &tensors[i], threads, error));
+        lc_name_index names;
+        LC_TRY(lc_index_names(&dump->records[index], &names, error));
+        lc_status status = LC_OK;
+        for (size_t i = 0; i < count && status == LC_OK; i++)
+            status = add_tensor(result, index, &tensors[i], name_encoding(&names, &tensors[i]),
+                                threads, error);
+        free(names.sorted);
+        LC_TRY(status);
     }
     return lc_dump_check_unchanged(dump, error);
 }

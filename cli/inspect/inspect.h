@@ -9,7 +9,8 @@
 typedef struct lc_inspected_tensor {
     size_t record;
     const lc_tensor *tensor;
-    lc_dtype real_dtype; /* a narrower type that holds every value, else the stored one */
+    lc_dtype real_dtype;  /* a narrower type that holds every value, else the stored one */
+    const char *encoding; /* of quantised values or codes; else NULL */
 } lc_inspected_tensor;
 
 typedef struct lc_inspection {

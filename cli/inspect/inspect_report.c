@@ -25,6 +25,9 @@ static void show_tensor(lc_page *page, const lc_inspected_tensor *entry, int nam
         lc_text_printf(&page->text, "  really %s", lc_dtype_name(entry->real_dtype));
         lc_page_style(page, LC_STYLE_PLAIN);
     }
+    if (entry->encoding)
+        lc_text_printf(&page->text, "  %s %s", dtype == LC_DTYPE_F32 ? "decoded from" : "codes of",
+                       entry->encoding);
     if (lc_dtype_is_packed(dtype))
         lc_text_add(&page->text, "  the last axis counts bytes");
     lc_page_end_line(page);
@@ -78,6 +81,7 @@ static void add_tensor(lc_json list, const lc_inspected_tensor *entry) {
     lc_json_string(object, "name", tensor->name);
     lc_json_string(object, "dtype", lc_dtype_name(tensor->source.dtype));
     lc_json_string(object, "real_dtype", lc_dtype_name(entry->real_dtype));
+    lc_json_string(object, "encoding", entry->encoding);
     lc_json_integers(object, "shape", tensor->shape.sizes, (size_t)tensor->shape.rank);
 }
 

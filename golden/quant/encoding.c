@@ -43,3 +43,8 @@ const lc_encoding *lc_encoding_of(const lc_source *source) {
     const lc_decoder *decoder = source->ops == &decoded_ops ? source->state : NULL;
     return decoder && decoder->encoding.name ? &decoder->encoding : NULL;
 }
+
+lc_dtype lc_stored_dtype(const lc_source *source) {
+    const lc_decoder *decoder = source->ops == &decoded_ops ? source->state : NULL;
+    return decoder && !decoder->encoding.name ? decoder->encoding.stored : source->dtype;
+}

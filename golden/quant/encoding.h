@@ -24,11 +24,13 @@ typedef enum lc_method {
 } lc_method;
 
 typedef struct lc_encoding {
-    const char *name; /* NULL for floats that are only rearranged */
+    const char *name; /* NULL for floats that are only rearranged, from the type `stored` */
     lc_error_limit limit;
     /* Both are runs along the last axis. A group of 0 is the row, and a span of 0 the tensor. */
     int64_t group, span;
     lc_method method;
+    const lc_source *columns; /* factors that were applied after the rounding, or NULL */
+    lc_dtype stored;
 } lc_encoding;
 
 #define LC_MAX_DECODED 8192 /* values in one call of a decoder */
@@ -49,6 +51,9 @@ lc_source lc_decoded_source(lc_decoder *decoder);
 
 /* NULL unless the source is quantised. */
 const lc_encoding *lc_encoding_of(const lc_source *source);
+
+/* The type that the source's values were rounded to, which tolerances follow. */
+lc_dtype lc_stored_dtype(const lc_source *source);
 
 /* These two are arithmetic, so that loops over them become vector code. Each puts the code's bits
  * into a float's and adds the difference of the biases, which is right for all but subnormal codes.

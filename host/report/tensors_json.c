@@ -71,6 +71,11 @@ static void add_tensor(lc_json entry, const lc_tensor_result *tensor) {
     lc_json_string(entry, "port_dtype", lc_dtype_name(tensor->port_dtype));
     lc_json_bool(entry, "compared_as_bytes",
                  lc_dtype_is_packed(tensor->dtype) || lc_dtype_is_packed(tensor->port_dtype));
+    lc_json_string(entry, "encoding", tensor->encoding);
+    lc_json_string(entry, "port_encoding", tensor->port_encoding);
+    static const char *const methods[] = {"rounded", "calibrated", "rescaled"};
+    lc_json_string(entry, "quantised",
+                   tensor->is_by_format || tensor->method ? methods[tensor->method] : NULL);
     add_rule(entry, &tensor->rule);
     if (tensor->was_compared) {
         add_figures(entry, tensor);
@@ -106,6 +111,13 @@ static lc_status render_json(const void *given, char **text, lc_error *error) {
         const lc_json entry = lc_json_object(moved, NULL);
         lc_json_string(entry, "port", result->moved[i].port);
         lc_json_string(entry, "reference", result->moved[i].reference);
+    }
+    const lc_json subtrees = lc_json_list(root, "subtrees");
+    for (size_t i = 0; i < result->subtree_count; i++) {
+        const lc_json entry = lc_json_object(subtrees, NULL);
+        lc_json_string(entry, "prefix", result->subtrees[i].prefix);
+        lc_json_string(entry, "mistake", result->subtrees[i].mistake);
+        lc_json_integer(entry, "count", (int64_t)result->subtrees[i].count);
     }
     for (size_t i = 0; i < result->tensor_count; i++)
         add_tensor(lc_json_object(tensors, NULL), &result->tensors[i]);

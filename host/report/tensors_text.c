@@ -5,8 +5,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* Every failing tensor is listed, but only the worst get all their figures. */
+/* Only the worst get all their figures. The JSON lists everything. */
 enum {
+    LISTED_FAILURES = 40,
+    LISTED_KEYS = 20,
     DETAILED_FAILURES = 5,
     LISTED_PASSES = 10,
     MAX_GROUPS = 12
@@ -36,12 +38,24 @@ static lc_shape_text place(const lc_tensor_result *tensor, int64_t index) {
     return lc_describe_shape(&coordinates);
 }
 
+static void show_types(lc_text *text, const lc_tensor_result *tensor, bool only_if_different) {
+    const char *reference = tensor->encoding ? tensor->encoding : lc_dtype_name(tensor->dtype);
+    const char *port =
+        tensor->port_encoding ? tensor->port_encoding : lc_dtype_name(tensor->port_dtype);
+    if (strcmp(reference, port) != 0)
+        lc_text_printf(text, "%s%s against %s", only_if_different ? " " : "", reference, port);
+    else if (!only_if_different)
+        lc_text_add(text, reference);
+}
+
 static void show_rule(lc_text *text, const lc_tensor_result *tensor) {
     const lc_tensor_rule *rule = &tensor->rule;
-    lc_text_add(text, lc_dtype_name(tensor->dtype));
-    if (tensor->dtype != tensor->port_dtype)
-        lc_text_printf(text, " against %s", lc_dtype_name(tensor->port_dtype));
-    if (lc_dtype_is_packed(tensor->dtype) || lc_dtype_is_packed(tensor->port_dtype))
+    show_types(text, tensor, false);
+    if (tensor->method == LC_RESCALED)
+        lc_text_add(text, ", up to factors that moved between tensors");
+    else if (tensor->is_by_format)
+        lc_text_add(text, ", within what the format explains");
+    else if (lc_dtype_is_packed(tensor->dtype) || lc_dtype_is_packed(tensor->port_dtype))
         lc_text_add(text, ", compared as stored bytes");
     else if (rule->kind == LC_RULE_TOP_K)
         lc_text_add(text, ", as top-k indices");
@@ -86,7 +100,7 @@ static void show_groups(lc_page *page, const lc_tensor_comparison *result) {
 static void show_keys(lc_page *page, const char *label, const lc_messages *keys,
                       const lc_tensor_comparison *with_moves) {
     size_t moved = 0;
-    for (size_t i = 0; i < keys->count; i++) {
+    for (size_t i = 0; i < keys->count && i < LISTED_KEYS; i++) {
         lc_text_printf(&page->text, "%s%-11s", i ? "" : "\n", label);
         lc_page_quote(page, keys->items[i]);
         if (with_moves && moved < with_moves->moved_count &&
@@ -96,6 +110,9 @@ static void show_keys(lc_page *page, const char *label, const lc_messages *keys,
         }
         lc_page_end_line(page);
     }
+    if (keys->count > LISTED_KEYS)
+        lc_text_printf(&page->text, "%-11sand %zu more; the JSON lists all\n", "",
+                       keys->count - LISTED_KEYS);
 }
 
 /* Four digits, and never less than the value. */
@@ -133,9 +150,7 @@ static void show_tensor(lc_page *page, const lc_tensor_result *tensor, bool is_d
     lc_text_add(text, "  ");
     lc_page_quote(page, tensor->name);
     lc_text_printf(text, " %s", lc_describe_shape(&tensor->shape).text);
-    if (tensor->dtype != tensor->port_dtype)
-        lc_text_printf(text, " %s against %s", lc_dtype_name(tensor->dtype),
-                       lc_dtype_name(tensor->port_dtype));
+    show_types(text, tensor, true);
     if (tensor->was_compared)
         lc_text_printf(text, ": %.3g%% bad, relative L2 %.3g",
                        100 * (double)tensor->state.bad / (double)lc_max(tensor->count, 1),
@@ -170,6 +185,24 @@ static void show_summary(lc_page *page, const lc_tensor_comparison *result) {
     show_groups(page, result);
 }
 
+static void show_failures(lc_page *page, const lc_tensor_comparison *result) {
+    size_t lines = 0, shown = 0, covered = 0;
+    for (; lines < result->subtree_count && lines < LISTED_FAILURES; lines++) {
+        const lc_subtree *subtree = &result->subtrees[lines];
+        lc_page_verdict(page, false);
+        lc_text_add(&page->text, "  ");
+        lc_page_quote(page, subtree->prefix);
+        lc_text_printf(&page->text, ".*: %zu tensors, all %s\n", subtree->count, subtree->mistake);
+        covered += subtree->count;
+    }
+    for (size_t i = 0; i < result->failed_count && lines + shown < LISTED_FAILURES; i++)
+        if (!result->tensors[i].is_in_subtree)
+            show_tensor(page, &result->tensors[i], shown++ < DETAILED_FAILURES);
+    if (covered + shown < result->failed_count)
+        lc_text_printf(&page->text, "      and %zu more that fail; the JSON lists all\n",
+                       result->failed_count - covered - shown);
+}
+
 lc_status lc_render_tensors_text(const void *given, bool has_colour, char **text, lc_error *error) {
     const lc_tensor_comparison *result = given;
     lc_page page = {.has_colour = has_colour};
@@ -178,10 +211,10 @@ lc_status lc_render_tensors_text(const void *given, bool has_colour, char **text
     show_keys(&page, "extra", &result->extra, result);
     show_keys(&page, "unreadable", &result->unreadable, NULL);
     lc_page_end_line(&page);
-    size_t shown = 0;
+    show_failures(&page, result);
+    size_t shown = result->failed_count;
     for (; shown < result->tensor_count && shown < result->failed_count + LISTED_PASSES; shown++)
-        show_tensor(&page, &result->tensors[shown],
-                    shown < result->failed_count && shown < DETAILED_FAILURES);
+        show_tensor(&page, &result->tensors[shown], false);
     if (shown < result->tensor_count)
         lc_text_printf(&page.text, "      and %zu more that pass; the JSON lists all\n",
                        result->tensor_count - shown);

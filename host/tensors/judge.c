@@ -17,7 +17,8 @@ void lc_fail_tensor(lc_tensor_result *result, const char *format, ...) {
 }
 
 lc_dtype lc_coarser_dtype(lc_tensor_pair pair) {
-    const lc_dtype dtypes[] = {pair.reference->source.dtype, pair.port->source.dtype};
+    const lc_dtype dtypes[] = {lc_stored_dtype(&pair.reference->source),
+                               lc_stored_dtype(&pair.port->source)};
     lc_dtype coarser = LC_DTYPE_F64;
     for (int i = 0; i < 2; i++)
         if (lc_dtype_is_float(dtypes[i]) &&
@@ -44,7 +45,8 @@ static bool is_only_bits(lc_dtype dtype) {
 }
 
 lc_tensor_rule lc_rule_with_defaults(lc_tensor_rule rule, bool is_specific, lc_tensor_pair pair) {
-    const lc_dtype reference = pair.reference->source.dtype, port = pair.port->source.dtype;
+    const lc_dtype reference = lc_stored_dtype(&pair.reference->source),
+                   port = lc_stored_dtype(&pair.port->source);
     const bool are_floats = lc_dtype_is_float(reference) && lc_dtype_is_float(port);
     if (is_only_bits(reference) || is_only_bits(port)) {
         /* The distance between two packed bytes or two flags means nothing, so they must be equal.
@@ -169,15 +171,20 @@ static bool forbids_infinity(const lc_tensor_rule *rule) {
     return rule->max_error_ratio > 0 && rule->kind != LC_RULE_ULP;
 }
 
-static void summarise(const lc_diff_job *job, lc_tensor_result *result) {
-    lc_diff_state *state = &result->state;
-    state->abs_diff.index = place_of(job, state->abs_diff.index);
-    state->rel_diff.index = place_of(job, state->rel_diff.index);
+void lc_summarise_norms(lc_tensor_result *result) {
+    const lc_diff_state *state = &result->state;
     const bool are_equal = state->abs_diff.value <= 0;
     const double norms = sqrt(state->reference_squares) * sqrt(state->port_squares);
     result->relative_l2 =
         are_equal ? 0 : sqrt(state->diff_squares) / sqrt(state->reference_squares);
     result->cosine = are_equal ? 1 : norms > 0 ? fmax(-1, fmin(1, state->products / norms)) : NAN;
+}
+
+static void summarise(const lc_diff_job *job, lc_tensor_result *result) {
+    lc_diff_state *state = &result->state;
+    state->abs_diff.index = place_of(job, state->abs_diff.index);
+    state->rel_diff.index = place_of(job, state->rel_diff.index);
+    lc_summarise_norms(result);
     result->allowed_bad = (int64_t)nearbyint(result->rule.max_error_ratio * (double)result->count);
     /* The margin covers the rounding of atol + rtol * |r|. */
     const double margin = state->needed_atol > 0 && job->rule.rtol > 0

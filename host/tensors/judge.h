@@ -23,6 +23,9 @@ lc_status lc_read_element(const lc_tensor *tensor, int64_t index, lc_element *el
 lc_status lc_judge_tensor(lc_backend *backend, lc_diff_job job, lc_tensor_pair pair,
                           lc_tensor_result *result, lc_error *error);
 
+/* Sets the relative L2 and the cosine from the state. */
+void lc_summarise_norms(lc_tensor_result *result);
+
 /* The first reason stays. */
 void lc_fail_tensor(lc_tensor_result *result, const char *format, ...) LC_PRINTF(2);
 

@@ -27,9 +27,9 @@ lc_status lc_add_keys(const lc_record *record, lc_keyed_set *set, lc_error *erro
     return LC_OK;
 }
 
-static lc_status open_dump(lc_context *context, lc_keyed_set *set, lc_error *error) {
-    const lc_read_options options = lc_context_read_options(context);
-    LC_TRY(lc_dump_open(set->label, &options, &set->dump, error));
+lc_status lc_list_keys(lc_keyed_set *set, lc_error *error) {
+    if (!set->dump)
+        return lc_add_keys(&set->arrays, set, error);
     for (size_t i = 0; i < set->dump->record_count; i++) {
         const lc_record *record = &set->dump->records[i];
         char prefix[32] = "";
@@ -44,21 +44,26 @@ static lc_status open_dump(lc_context *context, lc_keyed_set *set, lc_error *err
     return LC_OK;
 }
 
-lc_status lc_open_keyed_set(lc_context *context, const lc_tensor_set *given, const char *label,
-                            void *stream, lc_keyed_set *set, lc_error *error) {
+lc_status lc_open_tensors(lc_context *context, const lc_tensor_set *given, const char *label,
+                          void *stream, lc_keyed_set *set, lc_error *error) {
     lc_tensor_set input = lc_file_tensors(NULL);
     LC_TRY(lc_adopt_struct(&input, sizeof input, given, "lc_tensor_set", error));
     set->gpu = LC_NO_GPU;
     set->label = input.path ? input.path : label;
+    const lc_read_options options = lc_context_read_options(context);
     if (input.path)
-        return open_dump(context, set, error);
+        return lc_dump_open(set->label, &options, &set->dump, error);
     const lc_status status =
         lc_borrow_arrays(input.arrays, input.array_count, stream, &set->arrays, &set->gpu, error);
-    if (status != LC_OK) {
+    if (status != LC_OK)
         lc_prefix_error(error, "%s", label);
-        return status;
-    }
-    return lc_add_keys(&set->arrays, set, error);
+    return status;
+}
+
+lc_status lc_open_keyed_set(lc_context *context, const lc_tensor_set *given, const char *label,
+                            void *stream, lc_keyed_set *set, lc_error *error) {
+    LC_TRY(lc_open_tensors(context, given, label, stream, set, error));
+    return lc_list_keys(set, error);
 }
 
 void lc_close_keyed_set(lc_keyed_set *set) {
@@ -66,6 +71,7 @@ void lc_close_keyed_set(lc_keyed_set *set) {
         free(set->items[i].key);
     free(set->items);
     lc_record_free(&set->arrays);
+    lc_record_free(&set->decoding.parts);
     lc_dump_close(set->dump);
 }
 

@@ -2,6 +2,7 @@
 #ifndef LC_HOST_TENSORS_KEYED_H
 #define LC_HOST_TENSORS_KEYED_H
 
+#include "golden/quant/checkpoint.h"
 #include "host/context.h"
 #include "host/tensors/rules.h"
 
@@ -17,6 +18,7 @@ typedef struct lc_keyed_set {
     const char *label;
     lc_dump *dump;    /* NULL for arrays */
     lc_record arrays; /* the caller's */
+    lc_dequantising decoding;
     int gpu;
     lc_keyed *items;
     size_t count, ignored_count;
@@ -26,6 +28,11 @@ typedef struct lc_keyed_set {
 lc_status lc_open_keyed_set(lc_context *context, const lc_tensor_set *given, const char *label,
                             void *stream, lc_keyed_set *set, lc_error *error);
 void lc_close_keyed_set(lc_keyed_set *set);
+
+/* The two halves of lc_open_keyed_set(), for a caller that changes the tensors in between. */
+lc_status lc_open_tensors(lc_context *context, const lc_tensor_set *given, const char *label,
+                          void *stream, lc_keyed_set *set, lc_error *error);
+lc_status lc_list_keys(lc_keyed_set *set, lc_error *error);
 
 /* Adds a record that stays open, to a set that has only its label. */
 lc_status lc_add_keys(const lc_record *record, lc_keyed_set *set, lc_error *error);

@@ -41,9 +41,12 @@ static lc_status is_copy_of(search *self, size_t candidate, const lc_tensor *por
         return LC_OK;
     fingerprint *print = &self->fingerprints[candidate];
     LC_TRY(read_fingerprint(pair.reference, print, error));
+    lc_agreement all = {lc_coarser_dtype(pair), .noise = lc_noise_of(pair, NULL)};
     for (int i = 0; i < MARKS; i++)
-        if (!lc_agree_when_rounded(lc_coarser_dtype(pair), print->marks[i], own->marks[i]))
+        if (!lc_may_agree(&all, print->marks[i], own->marks[i]))
             return LC_OK;
+    if (all.errors > all.squares)
+        return LC_OK;
     return lc_have_same_values(pair, is_copy, error);
 }
 

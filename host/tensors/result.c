@@ -18,6 +18,9 @@ void lc_tensor_comparison_free(lc_tensor_comparison **result) {
     lc_messages_free(&self->extra);
     lc_messages_free(&self->unreadable);
     lc_messages_free(&self->warnings);
+    for (size_t i = 0; i < self->subtree_count; i++)
+        free(self->subtrees[i].prefix);
+    free(self->subtrees);
     free(self->moved);
     free(self->tensors);
     free(self->reference_label);

@@ -4,6 +4,7 @@
 
 #include "core/diff_state.h"
 #include "core/tensor.h"
+#include "golden/quant/encoding.h"
 #include "host/tensors/rules.h"
 
 #include <logitcheck/tensors.h>
@@ -30,6 +31,11 @@ typedef struct lc_tensor_result {
     char reason[160]; /* why it fails */
     lc_shape shape, port_shape;
     lc_dtype dtype, port_dtype;
+    const char *encoding, *port_encoding; /* NULL for a side that is not quantised */
+    bool is_by_format;                    /* the port's encoding stands in for the rule */
+    lc_method method;                     /* that it took to let it pass */
+    double explained_l2;                  /* the relative error that the encoding should have */
+    bool is_in_subtree;
 
     lc_tensor_rule rule; /* with every default filled in; `scores` is not kept */
     bool was_compared;   /* false when the shapes differ */
@@ -48,12 +54,21 @@ typedef struct lc_moved_key {
     char *reference;
 } lc_moved_key;
 
+/* All compared tensors whose names start with `prefix` fail for one mistake. */
+typedef struct lc_subtree {
+    char *prefix;
+    const char *mistake;
+    size_t count;
+} lc_subtree;
+
 struct lc_tensor_comparison {
     bool passed;
     char *reference_label, *port_label;
     char device[16];
     lc_messages missing, extra, unreadable; /* keys */
     lc_messages warnings;
+    lc_subtree *subtrees;
+    size_t subtree_count;
     lc_moved_key *moved;
     size_t moved_count, ignored_count, failed_count;
     lc_tensor_result *tensors; /* worst first */

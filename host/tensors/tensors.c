@@ -1,12 +1,13 @@
 /* Runs a tensor comparison: pairs the keys, gives each pair its rule, and judges it. */
 #include "core/dtype.h"
-#include "golden/formats.h"
 #include "golden/json/json_array.h"
 #include "golden/names.h"
-#include "host/case/suspicions.h"
 #include "host/tensor_reading.h"
-#include "host/tensors/judge.h"
+#include "host/tensors/calibrated.h"
+#include "host/tensors/cautions.h"
+#include "host/tensors/checkpoints.h"
 #include "host/tensors/mistakes.h"
+#include "host/tensors/quantised.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,18 +16,14 @@
 #define RESIDENT_BYTES (48 << 20)
 #define HUGE_PAGE_BYTES (2 << 20)
 
-/* Each is looked up among all of the other side's. */
-#define MAX_CHECKED_TEXTS 1000
-
-/* A port of zeros has a relative L2 error of 1. */
-#define UNRELATED_L2 0.5
-
 typedef struct run {
     lc_context *context;
     lc_tensors_options options;
     lc_tensor_rules rules;
     lc_keyed_set reference, port;
     lc_backend *backend;
+    lc_moved_scales moved_scales;
+    size_t in_other_file, not_mapped; /* see lc_absence */
     int64_t elements_done, elements_in_all, resident_bytes;
     lc_tensor_comparison *result;
 } run;
@@ -86,42 +83,21 @@ static void note_reading(run *self, const lc_dump *dump) {
             lc_add_message(&self->result->unreadable, "%s", dump->left_out.items[i]);
 }
 
-/* Text is not compared, but a record's may be a quoted number, or show that the inputs differ.
- * The metadata of safetensors describes the writer. */
-static void note_differing_text(run *self) {
-    const lc_dump *reference = self->reference.dump, *port = self->port.dump;
-    if (!reference || !port || reference->selected || port->selected ||
-        lc_is_format(reference->format, LC_FORMAT_SAFETENSORS))
-        return;
-    for (size_t r = 0; r < reference->record_count && r < port->record_count; r++) {
-        const lc_record *record = &reference->records[r];
-        for (size_t i = 0; i < record->metadata_count && i < MAX_CHECKED_TEXTS; i++) {
-            const lc_metadata *item = &record->metadata[i];
-            const char *other = lc_record_metadata(&port->records[r], item->key);
-            if (!other || strcmp(other, item->value) == 0)
-                continue;
-            lc_add_message(&self->result->warnings,
-                           "text is not part of the verdict, but '%s' differs: '%.60s' against "
-                           "'%.60s'",
-                           item->key, item->value, other);
-            return;
-        }
-    }
-}
-
 static lc_status open_inputs(run *self, const lc_tensor_set *reference, const lc_tensor_set *port,
                              lc_error *error) {
-    LC_TRY(lc_open_keyed_set(self->context, reference, "the reference's arrays",
-                             self->options.stream, &self->reference, error));
-    LC_TRY(lc_open_keyed_set(self->context, port, "the port's arrays", self->options.stream,
-                             &self->port, error));
+    LC_TRY(lc_open_tensors(self->context, reference, "the reference's arrays", self->options.stream,
+                           &self->reference, error));
+    LC_TRY(lc_open_tensors(self->context, port, "the port's arrays", self->options.stream,
+                           &self->port, error));
+    LC_TRY(lc_decode_sides(&self->reference, &self->port, &self->result->warnings, error));
+    LC_TRY(lc_list_keys(&self->reference, error));
+    LC_TRY(lc_list_keys(&self->port, error));
     LC_TRY(pair_lone_tensors(self, error));
     LC_TRY(lc_settle_keys(&self->rules, false, &self->reference, error));
     LC_TRY(lc_settle_keys(&self->rules, true, &self->port, error));
     self->result->ignored_count = self->reference.ignored_count + self->port.ignored_count;
     note_reading(self, self->reference.dump);
     note_reading(self, self->port.dump);
-    note_differing_text(self);
     return lc_choose_shared_backend(self->context, self->reference.gpu, self->port.gpu,
                                     &self->backend, error);
 }
@@ -134,6 +110,18 @@ static lc_status find_rule(const run *self, const char *key, const lc_tensor_rul
     return LC_OK;
 }
 
+/* Where some names could not be mapped, the keys that a GGUF has left may well be theirs. */
+static void add_unpaired(run *self, const lc_keyed_set *lacking, const lc_keyed_set *other,
+                         const char *key, lc_messages *list) {
+    const lc_absence absence = lc_explain_absence(lacking, other, key);
+    self->in_other_file += absence == LC_IN_OTHER_FILE;
+    self->not_mapped += absence == LC_NOT_MAPPED;
+    const bool is_unknown =
+        absence == LC_NOT_MAPPED || (self->not_mapped && list == &self->result->extra);
+    if (absence != LC_IN_OTHER_FILE)
+        lc_add_message(is_unknown ? &self->result->unreadable : list, "%s", key);
+}
+
 /* Finds every mistake in the rules before any value is read. */
 static lc_status pair_keys(run *self, lc_error *error) {
     lc_tensor_comparison *result = self->result;
@@ -144,7 +132,7 @@ static lc_status pair_keys(run *self, lc_error *error) {
         if (lc_find_key(&self->port, item->key))
             self->elements_in_all += lc_shape_count(&item->tensor->shape);
         else
-            lc_add_message(&result->missing, "%s", item->key);
+            add_unpaired(self, &self->port, &self->reference, item->key, &result->missing);
         const lc_keyed *scores = rule->scores ? lc_find_key(&self->reference, rule->scores) : item;
         if (!scores || (rule->scores && scores == item) ||
             !lc_shapes_equal(&scores->tensor->shape, &item->tensor->shape))
@@ -155,7 +143,13 @@ static lc_status pair_keys(run *self, lc_error *error) {
     }
     for (size_t i = 0; i < self->port.count; i++)
         if (!lc_find_key(&self->reference, self->port.items[i].key))
-            lc_add_message(&result->extra, "%s", self->port.items[i].key);
+            add_unpaired(self, &self->reference, &self->port, self->port.items[i].key,
+                         &result->extra);
+    if (self->in_other_file)
+        lc_add_message(&result->warnings,
+                       "%zu tensors were not compared, since llama.cpp keeps the language model "
+                       "and the projector in two files; compare the other one too",
+                       self->in_other_file);
     return lc_check_patterns_used(&self->rules, error);
 }
 
@@ -214,6 +208,33 @@ static double printing_error(const lc_dump *dump) {
     return dump ? lc_printing_error(dump->records) : 0;
 }
 
+static const char *name_encoding(const lc_tensor *tensor) {
+    const lc_encoding *encoding = lc_encoding_of(&tensor->source);
+    return encoding ? encoding->name : NULL;
+}
+
+/* Tolerances that the user gives outrank the format. Two sides in one format should be equal. */
+static bool is_by_format(const run *self, const lc_tensor_rule *rule,
+                         const lc_tensor_result *tensor) {
+    const bool is_given = rule != &self->rules.fallback || rule->kind != LC_RULE_ALLCLOSE ||
+                          rule->atol >= 0 || rule->rtol >= 0 || rule->max_ulp >= 0 ||
+                          rule->max_error_ratio >= 0 || rule->valid_rows >= 0;
+    return tensor->port_encoding && !is_given && lc_dtype_is_float(tensor->dtype) &&
+           !(tensor->encoding && strcmp(tensor->encoding, tensor->port_encoding) == 0);
+}
+
+static lc_status judge_by_format(run *self, lc_tensor_pair pair, lc_tensor_result *tensor,
+                                 lc_error *error) {
+    if (!lc_shapes_equal(&tensor->shape, &tensor->port_shape) || !lc_shape_count(&tensor->shape))
+        return LC_OK;
+    LC_TRY(lc_judge_rounding(pair, self->context->options.threads, tensor, error));
+    if (self->context->options.progress)
+        forward_progress(self, tensor->count, tensor->count);
+    return !tensor->passed && lc_encoding_of(&pair.port->source)->method != LC_ROUNDED
+               ? lc_judge_calibrated(pair, &self->moved_scales, tensor, error)
+               : LC_OK;
+}
+
 static lc_status compare_pair(run *self, const char *key, lc_tensor_pair pair,
                               lc_tensor_result *tensor, lc_error *error) {
     const lc_tensor_rule *rule;
@@ -224,8 +245,10 @@ static lc_status compare_pair(run *self, const char *key, lc_tensor_pair pair,
         .passed = true,
         .shape = pair.reference->shape,
         .port_shape = pair.port->shape,
-        .dtype = pair.reference->source.dtype,
-        .port_dtype = pair.port->source.dtype,
+        .dtype = lc_stored_dtype(&pair.reference->source),
+        .port_dtype = lc_stored_dtype(&pair.port->source),
+        .encoding = name_encoding(pair.reference),
+        .port_encoding = name_encoding(pair.port),
         .rule = lc_rule_with_defaults(*rule, rule != &self->rules.fallback, pair)};
     if (!tensor->name)
         return lc_out_of_memory(error);
@@ -234,7 +257,11 @@ static lc_status compare_pair(run *self, const char *key, lc_tensor_pair pair,
     const lc_diff_job job = {.stream = self->options.stream,
                              .progress = self->context->options.progress ? forward_progress : NULL,
                              .progress_user = self};
-    LC_TRY(lc_judge_tensor(self->backend, job, pair, tensor, error));
+    tensor->is_by_format = is_by_format(self, rule, tensor);
+    if (tensor->is_by_format)
+        LC_TRY(judge_by_format(self, pair, tensor, error));
+    if (!tensor->was_compared)
+        LC_TRY(lc_judge_tensor(self->backend, job, pair, tensor, error));
     if (tensor->rule.kind == LC_RULE_TOP_K && tensor->was_compared)
         LC_TRY(judge_indices(self, pair, rule->scores, tensor, error));
     /* Equal bytes mean nothing between two packings, but uint8 is how NVFP4 is often saved. */
@@ -280,54 +307,17 @@ static lc_status compare_pairs(run *self, lc_error *error) {
         item->is_accounted_for = tensor->passed || tensor->mistake.id;
         result->failed_count += !tensor->passed;
     }
+    for (lc_tensor_result *each = result->tensors;
+         self->moved_scales.count && each < result->tensors + result->tensor_count; each++) {
+        if (each->passed || !each->was_compared || each->shape.rank != 1)
+            continue;
+        const lc_tensor_pair pair = {lc_find_key(&self->reference, each->name)->tensor,
+                                     lc_find_key(&self->port, each->name)->tensor};
+        LC_TRY(lc_judge_absorbed(pair, &self->moved_scales, each, error));
+        result->failed_count -= each->passed;
+    }
     qsort(result->tensors, result->tensor_count, sizeof *result->tensors, worst_first);
     return LC_OK;
-}
-
-static void note_loose_tolerances(lc_tensor_comparison *result) {
-    const lc_tensor_result *worst = NULL;
-    size_t count = 0;
-    for (const lc_tensor_result *each = result->tensors;
-         each < result->tensors + result->tensor_count; each++)
-        if (each->passed && each->rule.kind != LC_RULE_TOP_K && each->state.reference_squares > 0 &&
-            each->relative_l2 > UNRELATED_L2 && count++ == 0)
-            worst = each;
-    if (worst)
-        lc_add_message(&result->warnings,
-                       "'%s' passes with a relative L2 error of %.2g, so its tolerance hardly "
-                       "tests it; tensors like that: %zu",
-                       worst->name, worst->relative_l2, count);
-}
-
-static void note_uncompared_tensors(lc_tensor_comparison *result) {
-    const lc_tensor_result *first = NULL;
-    size_t count = 0;
-    for (const lc_tensor_result *each = result->tensors;
-         each < result->tensors + result->tensor_count; each++)
-        if (each->passed && each->count == 0 && lc_shape_count(&each->shape) > 0 && count++ == 0)
-            first = each;
-    if (first)
-        lc_add_message(&result->warnings,
-                       "'%s' has no valid rows, so none of its values met the reference's; tensors "
-                       "like that: %zu",
-                       first->name, count);
-}
-
-/* Two tensors of one file may well be meant, as with FILE:NAME on both sides. */
-static void note_shared_data(const run *self) {
-    const bool is_one_file = lc_are_one_file(self->reference.dump, self->port.dump);
-    bool meets_itself = false;
-    const char *first = NULL;
-    size_t count = 0;
-    for (size_t i = 0; i < self->reference.count; i++) {
-        const lc_keyed *item = &self->reference.items[i],
-                       *port = lc_find_key(&self->port, item->key);
-        meets_itself |= port && is_one_file && strcmp(item->tensor->name, port->tensor->name) == 0;
-        if (port && lc_are_one_output(item->tensor, port->tensor) && count++ == 0)
-            first = item->key;
-    }
-    lc_warn_of_shared_origin(meets_itself ? "file" : NULL, &self->result->warnings);
-    lc_warn_of_shared_outputs(first, count, &self->result->warnings);
 }
 
 static lc_status conclude(run *self, lc_error *error) {
@@ -343,6 +333,11 @@ static lc_status conclude(run *self, lc_error *error) {
         result->extra.failed || result->unreadable.failed || result->warnings.failed)
         return lc_out_of_memory(error);
     result->passed = !result->failed_count && !result->missing.count && !result->extra.count;
+    if (result->passed && self->not_mapped)
+        return lc_fail(error, LC_ERROR_INCOMPARABLE,
+                       "what a GGUF calls '%s' is not known, so it was not compared; rename or "
+                       "ignore it in --rules",
+                       result->unreadable.items[0]);
     if (result->passed && result->unreadable.count)
         return lc_fail(error, LC_ERROR_INCOMPARABLE,
                        "'%s' cannot be read as a tensor, so it was not compared; ignore it in "
@@ -362,9 +357,9 @@ static lc_status run_comparison(run *self, const lc_tensor_set *reference,
     LC_TRY(pair_keys(self, error));
     LC_TRY(compare_pairs(self, error));
     LC_TRY(lc_find_other_keys(&self->reference, &self->port, self->result, error));
-    note_loose_tolerances(self->result);
-    note_uncompared_tensors(self->result);
-    note_shared_data(self);
+    LC_TRY(lc_find_never_loaded(&self->port, self->result, error));
+    LC_TRY(lc_find_subtrees(self->result, error));
+    lc_add_tensor_cautions(&self->reference, &self->port, self->result);
     return conclude(self, error);
 }
 
@@ -383,6 +378,7 @@ lc_status lc_compare_tensors(lc_context *context, const lc_tensor_set *reference
     lc_close_keyed_set(&self.reference);
     lc_close_keyed_set(&self.port);
     lc_free_tensor_rules(&self.rules);
+    lc_free_moved_scales(&self.moved_scales);
     if (status != LC_OK)
         lc_tensor_comparison_free(&self.result);
     *result = self.result;

@@ -56,6 +56,12 @@ LC_API lc_status lc_compare_tensors(lc_context *context, const lc_tensor_set *re
                                     const lc_tensor_set *port, const lc_tensors_options *options,
                                     lc_tensor_comparison **result, lc_error *error);
 
+/* Reads a checkpoint or a GGUF into memory as `original` names its tensors, with quantised weights
+ * as float32. Those that `original` does not have are left out. Free *result with lc_arrays_free().
+ */
+LC_API lc_status lc_load_weights(lc_context *context, const char *path, const char *original,
+                                 lc_arrays **result, lc_error *error);
+
 /* Frees the result and nulls the pointer. */
 LC_API void lc_tensor_comparison_free(lc_tensor_comparison **result);
 

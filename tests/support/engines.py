@@ -37,10 +37,9 @@ def save_llama(folder, width=64):
         initializer_range=1.6 / width**0.5,
     )
     torch.manual_seed(0)
-    model = transformers.LlamaForCausalLM(config).bfloat16()
-    model.save_pretrained(folder)
+    transformers.LlamaForCausalLM(config).bfloat16().save_pretrained(folder)
     TINY["_make_processor"]().tokenizer.save_pretrained(folder)
-    return model.float().eval()
+    return transformers.LlamaForCausalLM.from_pretrained(folder, dtype=torch.float32)
 
 
 def post(url, request):
