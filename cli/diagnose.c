@@ -16,6 +16,8 @@ static lc_status run(cli_invocation *call, cli_compare_request *request, cli_rep
          .text = &options.rules, .role = CLI_INPUT},
         {"replay", "MODEL", "run this reference, a hub id or a folder, to name the cause",
          .text = &replay->options.model},
+        {"weights", "A[,B]", "replay on the port's: a checkpoint or GGUFs, dequantised",
+         .text = &replay->weights},
         {"replay-budget", "SECONDS", "for trying mistakes; default 300",
          .number = &replay->options.budget},
         {"replay-candidates", "FILE", "Python with mistakes of your own to try",

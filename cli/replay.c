@@ -17,9 +17,15 @@ static void *run_python(void *state) {
     snprintf(threads, sizeof threads, "%d", options->threads);
     if (options->device == LC_DEVICE_CUDA)
         snprintf(device, sizeof device, "cuda:%d", options->device_index);
-    const char *words[] = {"replay",         socket,  self->options.model,
-                           device,           threads, self->trusts_remote_code ? "1" : "0",
-                           self->candidates, NULL};
+    const char *words[] = {"replay",
+                           socket,
+                           self->options.model,
+                           device,
+                           threads,
+                           self->trusts_remote_code ? "1" : "0",
+                           self->weights ? self->weights : "",
+                           self->candidates,
+                           NULL};
     int exit_code;
     self->status = cli_run_python((char **)words, &(cli_paths){0}, &exit_code, &self->error);
     close(self->python_socket);
@@ -28,8 +34,9 @@ static void *run_python(void *state) {
 
 lc_status cli_start_replay(const cli_invocation *call, cli_replay *self) {
     if (!self->options.model)
-        return self->candidates
-                   ? lc_fail(call->error, LC_ERROR_ARGUMENT, "--replay-candidates needs --replay")
+        return self->candidates || self->weights
+                   ? lc_fail(call->error, LC_ERROR_ARGUMENT, "%s needs --replay",
+                             self->weights ? "--weights" : "--replay-candidates")
                    : LC_OK;
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0 || fcntl(ends[0], F_SETFD, FD_CLOEXEC) != 0)

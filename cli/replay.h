@@ -10,7 +10,7 @@
 
 typedef struct cli_replay {
     lc_replay_options options;
-    const char *candidates;
+    const char *candidates, *weights;
     bool trusts_remote_code;
 
     const cli_invocation *call;

@@ -35,6 +35,7 @@ add_library(lc_host STATIC
     compare/noise_gates.c
     compare/onsets.c
     compare/options.c
+    compare/overall.c
     compare/parts.c
     compare/per_token.c
     compare/projected.c

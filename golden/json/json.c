@@ -8,10 +8,13 @@
 /* How far into a file a key is looked for: past the text and ids of the longest prompt. */
 #define SNIFFED_BYTES (8 << 20)
 
+/* A later one is shown by more particular keys, and outranks an earlier one. */
 typedef enum json_kind {
     UNTOLD,
-    DUMP,
+    LIKELY_REPLY,
+    LIKELY_DUMP,
     REPLY,
+    DUMP,
     POLYGRAPHY
 } json_kind;
 
@@ -31,18 +34,21 @@ static json_kind kind_of_member(const char *text) {
         json_kind kind;
         const char *pattern;
     } marks[] = {
-        {DUMP, "\"logits\" :"},
-        {DUMP, "\"hidden_states\" :"},
-        {DUMP, "\"top_ids\" :"},
+        {DUMP, "\"logits\" : ["},
+        {DUMP, "\"hidden_states\" : ["},
+        {DUMP, "\"top_ids\" : ["},
         {POLYGRAPHY, "\"lst\" : [ ["},
         {REPLY, "\"prompt_logprobs\" :"},
-        {REPLY, "\"choices\" : [ {"},
         {REPLY, "\"completion_probabilities\" :"},
         {REPLY, "\"tokens_evaluated\" :"},
-        {REPLY, "\"meta_info\" : {"},
-        {REPLY, "\"custom_id\" :"},
-        {REPLY, "\"error\" : {"},
-        {REPLY, "\"object\" : \"error\""},
+        {LIKELY_DUMP, "\"tokens\" : ["},
+        {LIKELY_DUMP, "\"input_ids\" : ["},
+        {LIKELY_REPLY, "\"choices\" : [ {"},
+        {LIKELY_REPLY, "\"meta_info\" : {"},
+        {LIKELY_REPLY, "\"custom_id\" :"},
+        {LIKELY_REPLY, "\"error\" : {"},
+        {LIKELY_REPLY, "\"error\" : \""},
+        {LIKELY_REPLY, "\"object\" : \"error\""},
     };
     for (size_t i = 0; i < LC_COUNT_OF(marks); i++)
         if (starts_like(text, marks[i].pattern))
@@ -66,15 +72,15 @@ static json_kind kind_of_json(const char *text, size_t length) {
         return DUMP;
     json_kind kind = UNTOLD;
     text++;
-    for (int64_t depth = 1; depth > 0 && kind != DUMP && kind != POLYGRAPHY && text < end;) {
+    for (int64_t depth = 1; depth > 0 && kind < DUMP && text < end;) {
         const json_kind told = *text == '"' && depth == 1 ? kind_of_member(text) : UNTOLD;
-        kind = told == UNTOLD ? kind : told;
+        kind = told > kind ? told : kind;
         if (depth == 2 && kind == UNTOLD && *text == '"' && starts_encoded_array(text))
             return POLYGRAPHY;
         depth += (*text == '{' || *text == '[') - (*text == '}' || *text == ']');
         text = *text == '"' ? lc_skip_json_string(text, end) : text + 1;
     }
-    return kind;
+    return kind == LIKELY_REPLY ? REPLY : kind;
 }
 
 static bool recognises(const lc_file_head *head) {

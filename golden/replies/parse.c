@@ -28,26 +28,6 @@ static lc_status read_count(parser *self, void *field, lc_error *error) {
     return lc_json_take_null(self->cursor) ? LC_OK : lc_json_read_count(self->cursor, field, error);
 }
 
-/* Completions spell their "tokens" as text, which says nothing here. */
-static lc_status read_ids(parser *self, void *field, lc_error *error) {
-    lc_ids *ids = field;
-    lc_json_loop loop;
-    for (lc_json_begin(&loop, self->cursor, '['); lc_json_next(&loop, error);) {
-        if (lc_json_peek(self->cursor) == '"') {
-            LC_TRY(lc_json_skip_value(self->cursor, error));
-            continue;
-        }
-        if (ids->count == LC_MAX_VOCAB)
-            return lc_fail(error, LC_ERROR_LIMIT, "a reply exceeds the limit of 2^24 tokens");
-        int64_t *items = lc_grow(ids->items, ids->count, sizeof *items);
-        if (!items)
-            return lc_out_of_memory(error);
-        ids->items = items;
-        LC_TRY(lc_json_read_count(self->cursor, &items[ids->count++], error));
-    }
-    return loop.status;
-}
-
 /* -1 unless the word is `prefix` and a token id. */
 static int64_t id_in_word(const lc_json_word *word, const char *prefix) {
     const size_t length = strlen(prefix);
@@ -57,6 +37,30 @@ static int64_t id_in_word(const lc_json_word *word, const char *prefix) {
                    lc_parse_integer(word->text + length, end, &id) == end && id >= 0
                ? id
                : -1;
+}
+
+/* llama-server's "tokens" are the generated ids, and a completion's are each entry's text. */
+static lc_status read_ids(parser *self, void *field, lc_error *error) {
+    lc_json_loop loop;
+    for (lc_json_begin(&loop, self->cursor, '['); lc_json_next(&loop, error);) {
+        const bool is_text = lc_json_peek(self->cursor) == '"';
+        lc_ids *ids = is_text ? &self->reply->spelled_ids : field;
+        if (ids->count == LC_MAX_VOCAB)
+            return lc_fail(error, LC_ERROR_LIMIT, "a reply exceeds the limit of 2^24 tokens");
+        int64_t *items = lc_grow(ids->items, ids->count, sizeof *items);
+        if (!items)
+            return lc_out_of_memory(error);
+        ids->items = items;
+        int64_t *id = &items[ids->count++];
+        if (is_text) {
+            lc_json_word word;
+            LC_TRY(lc_json_read_word(self->cursor, &word, error));
+            *id = id_in_word(&word, "token_id:");
+        } else {
+            LC_TRY(lc_json_read_count(self->cursor, id, error));
+        }
+    }
+    return loop.status;
 }
 
 static lc_status read_token(parser *self, lc_listed_token *token, lc_listed_row *row,
@@ -299,6 +303,7 @@ void lc_free_reply(lc_reply *reply) {
     free(reply->choices);
     free(reply->prompt_ids.items);
     free(reply->generated_ids.items);
+    free(reply->spelled_ids.items);
     free_scores(&reply->prompt);
     free_scores(&reply->generated);
     free(reply->logits.marks);

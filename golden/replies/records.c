@@ -148,9 +148,10 @@ static lc_status add_generated_rows(builder *self, int64_t *places, lc_error *er
     const lc_scores *scores = &self->choice->generated;
     const lc_ids *ids = &self->choice->generated_ids;
     const size_t count = count_entries(scores);
-    /* With "echo", the entries of the prompt come first. */
-    const bool echoes =
-        self->reply->dialect == LC_VLLM && count == (size_t)self->prompt_count + ids->count;
+    const lc_ids *spelled = &self->choice->spelled_ids;
+    /* With "echo", the entries of the prompt come first, and nothing scores its first token. */
+    const bool echoes = self->reply->dialect <= LC_VLLM && count >= (size_t)self->prompt_count &&
+                        !entry_at(scores, 0).count && !entry_at(scores, 0).has_own;
     const bool is_matched =
         self->reply->dialect == LC_LLAMA_SERVER && count < ids->count && count == scores->top.count;
     /* Where tokens may be missing and nothing lists them, only a complete reply can be placed. */
@@ -166,13 +167,17 @@ static lc_status add_generated_rows(builder *self, int64_t *places, lc_error *er
             is_matched ? places[i] : (int64_t)i - (echoes ? self->prompt_count : 0);
         const int64_t position = self->prompt_count + place;
         const lc_listed_row entry = entry_at(scores, i);
-        if (position < 1 || (is_matched && place < 0) ||
-            (place < 0 && self->choice->prompt.top.count))
+        if (is_matched && place < 0)
             continue;
-        if (place >= 0) {
-            self->tokens[position] = entry.own.id >= 0 ? entry.own.id : self->tokens[position];
-            self->token_count = position + 1;
-        }
+        const int64_t id =
+            entry.own.id < 0 && i < spelled->count ? spelled->items[i] : entry.own.id;
+        self->tokens[position] = id >= 0 ? id : self->tokens[position];
+        if (position < 1 || (place < 0 && self->choice->prompt.top.count))
+            continue;
+        /* Such a row could answer any text, and would be held against the golden's. */
+        if (place > 0 && entry.count && self->tokens[position - 1] < 0)
+            return refuse(self, "ids for the tokens that it generated", error);
+        self->token_count = lc_max(self->token_count, position + 1);
         LC_TRY(add_row(self, position - 1, entry, chosen_at(scores, i), error));
     }
     return LC_OK;

@@ -31,6 +31,7 @@ typedef struct lc_scores {
 typedef struct lc_reply {
     lc_dialect dialect;
     lc_ids prompt_ids, generated_ids;
+    lc_ids spelled_ids; /* one for each entry of `generated`; -1 where it is spelled as text */
     int64_t prompt_count, generated_count; /* 0 where they are not given */
     lc_scores prompt, generated; /* entry i scores token i, so the prompt's first is empty */
     lc_json_index logits;        /* of the whole prompt; without marks where there are none */

@@ -104,7 +104,8 @@ static bool port_has_token(const aligner *self, int64_t index) {
 
 /* A KL base file starts halfway through its context, and hides which token came first. */
 static bool is_hidden_bos(const aligner *self, int64_t index) {
-    return index == 0 && (self->golden.first_row > 0 || self->port.sequence->logprob_range);
+    return index == 0 && ((self->golden.first_row > 0 && !self->golden.sequence->prompt_tokens) ||
+                          self->port.sequence->logprob_range);
 }
 
 static void compare_tokens(aligner *self) {
@@ -206,8 +207,10 @@ static void follow_generation(aligner *self) {
     int64_t index = 0;
     while (index < port->count && port->real[index] < prompt)
         index++;
+    const int64_t golden_prompt =
+        first_decoded(golden) ? first_decoded(golden) : golden->sequence->prompt_tokens;
     if (!prompt || port->token_end <= prompt || !golden->sequence->tokens ||
-        index < (first_decoded(golden) ? first_decoded(golden) : golden->count))
+        index < (golden_prompt ? golden_prompt : golden->count))
         return;
     while (index < lc_min(port->count, golden->count) &&
            lc_token_at(port, index) == lc_token_at(golden, index))

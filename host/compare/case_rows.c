@@ -53,6 +53,7 @@ void lc_fill_case_rows(lc_alignment *alignment, bool no_mask, lc_case *result) {
     const lc_sequence *port = alignment->sides[LC_PORT];
     lc_add_messages(&result->failures, "", &alignment->failures);
     lc_add_messages(&result->warnings, "", &alignment->warnings);
+    result->is_misaligned = alignment->failures.count > 0;
     result->vision = alignment->vision;
     alignment->vision.ids = NULL;
     result->padding_rows = alignment->padding_rows;
@@ -65,7 +66,10 @@ void lc_fill_case_rows(lc_alignment *alignment, bool no_mask, lc_case *result) {
         unlisted += is_unlisted;
         if (place->row >= 0)
             result->rows[place->row] = (lc_row){
-                place->token, place->next_token, .port_row = is_unlisted ? -1 : place->port_row,
+                place->token,
+                .next_token =
+                    place->next_token <= INT32_MAX ? (int32_t)lc_max(place->next_token, -1) : -1,
+                .port_row = is_unlisted ? -1 : place->port_row,
                 .is_marker = place->kind == LC_MARKER_ROW, .onset = place->onset};
     }
     if (unlisted)

@@ -52,6 +52,20 @@ static void caution_on_origins(const lc_side sides[LC_ROLE_COUNT], size_t case_c
     }
 }
 
+/* Quantised weights move every row a little, from the first on, and keep most top tokens. So do
+ * many faults, which is why this is a way to find out and no excuse. */
+static bool looks_quantised(const lc_side *golden, const lc_comparison *result) {
+    const lc_overall *all = &result->overall;
+    if (result->passed || result->is_inconclusive ||
+        lc_record_metadata(golden->sequences->record, "weights"))
+        return false;
+    for (const lc_case *each = result->cases; each < result->cases + result->case_count; each++)
+        if (each->is_misaligned || each->onset_row)
+            return false;
+    return all->mean_kl > 1e-4 && all->mean_kl < 1 && all->p50 > all->mean_kl / 10 &&
+           all->top_1_agreement >= 50;
+}
+
 void lc_caution_on_extra_cases(const lc_side *golden, const lc_side *port, lc_messages *warnings) {
     if (port->sequence_count > golden->sequence_count)
         lc_add_message(warnings, "the port has %zu cases and the golden %zu; the rest were ignored",
@@ -66,6 +80,9 @@ void lc_add_cautions(const lc_side sides[LC_ROLE_COUNT], const lc_compare_option
         caution_on_precision(result, role);
     }
     caution_on_origins(sides, result->case_count, warnings);
+    if (looks_quantised(&sides[LC_GOLDEN], result))
+        result->advice = "if the port is quantised, this may be what that costs. To find out, make "
+                         "the golden on the port's weights: logitcheck golden --weights";
     if (!is_merged)
         lc_warn_of_shared_origin(lc_shared_origin(&sides[LC_GOLDEN], &sides[LC_PORT]), warnings);
     lc_caution_on_extra_cases(&sides[LC_GOLDEN], &sides[LC_PORT], warnings);

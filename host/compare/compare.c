@@ -12,6 +12,7 @@
 #include "host/compare/noise_gates.h"
 #include "host/compare/onsets.h"
 #include "host/compare/options.h"
+#include "host/compare/overall.h"
 #include "host/compare/router_ties.h"
 #include "host/compare/scan.h"
 #include "host/compare/substance.h"
@@ -23,6 +24,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* Bounds what a scan holds beside the results: its rows' states, and the pages that it has read. */
+#define ROWS_AT_ONCE 16384
 
 typedef struct run {
     lc_context *context;
@@ -174,10 +178,14 @@ static lc_status measure_cases(run *self, lc_error *error) {
     self->rows_done = 0;
     for (size_t next = 0; next < count; self->rows_done += self->rows_in_batch) {
         lc_batch batch = start_batch(self, next++);
-        while (next < count && extend_batch(self, next, &batch))
+        while (next < count && self->rows_in_batch < ROWS_AT_ONCE &&
+               extend_batch(self, next, &batch))
             next++;
         self->used_backend |= !lc_needs_double(&batch.job);
         LC_TRY(lc_scan_batch(self->inputs.backend, &batch, error));
+        if (self->rows_done % ROWS_AT_ONCE + self->rows_in_batch >= ROWS_AT_ONCE)
+            for (int role = 0; role < LC_ROLE_COUNT; role++)
+                lc_dump_drop_pages(self->inputs.sides[role].dump);
     }
     return LC_OK;
 }
@@ -292,6 +300,7 @@ static lc_status compare_cases(run *self, lc_error *error) {
     for (size_t i = 0; i < result->case_count; i++)
         LC_TRY(judge_case(self, i, error));
     result->gates = loosest_gates(result);
+    LC_TRY(lc_summarise_overall(result, error));
     return conclude(self, error);
 }
 

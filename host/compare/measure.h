@@ -23,11 +23,12 @@ typedef struct lc_side_measure {
     int32_t top; /* the first column with the largest logit */
     int32_t non_finite;
     uint32_t bits; /* as in lc_row_state */
-    lc_row_fault fault;
-    int32_t fault_column;
+    lc_row_fault fault : 3;
+    int32_t fault_column : 29;
 } lc_side_measure;
 
-typedef struct lc_difference {
+/* Packed, since each of millions of rows has two. */
+typedef struct __attribute__((packed, aligned(4))) lc_difference {
     double value;
     int32_t column;
 } lc_difference;
@@ -48,9 +49,11 @@ typedef struct lc_row_measure {
     lc_difference abs_diff, rel_diff;
     lc_side_measure sides[LC_ROLE_COUNT];
     int32_t not_close;
-    int32_t lost_column;  /* the first -inf in the port that the golden does not suppress, or -1 */
-    double covered_mass;  /* for a lower bound: the golden's mass on the listed tokens */
-    lc_flatness flatness; /* only shards give it, for some rows */
+    int32_t lost_column; /* the first -inf in the port that the golden does not suppress, or -1 */
+    union {
+        double covered_mass;  /* for a lower bound: the golden's mass on the listed tokens */
+        lc_flatness flatness; /* otherwise; only shards give it, for some rows */
+    };
     bool is_lower_bound;
     bool redone; /* measured in double */
 } lc_row_measure;

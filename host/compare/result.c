@@ -40,6 +40,7 @@ void lc_comparison_free(lc_comparison **result) {
         free(comparison->heads[role]);
     }
     free(comparison->cases);
+    free((void *)comparison->overall.worst_first);
     lc_messages_free(&comparison->warnings);
     lc_tokenizer_close(comparison->tokenizer);
     free(comparison);

@@ -41,17 +41,18 @@ typedef enum lc_segment {
     LC_SEGMENT_COUNT
 } lc_segment;
 
-/* One row of the golden. */
+/* One row of the golden. There may be millions, so it is kept small. */
 typedef struct lc_row {
-    int64_t token, next_token; /* -1 when unknown */
-    int64_t port_row;          /* -1 for padding, skipped rows and rows that the port lacks */
-    lc_segment segment;
-    bool masked;
-    bool is_marker;  /* of an image, yet not masked */
-    double own_gate; /* where a right port may be far noisier than in other rows; else 0 */
-    lc_onset onset;
-    double step; /* by which the error grows at an onset; 0 where that was not measured */
+    int64_t token;                 /* -1 when unknown */
+    int64_t port_row;              /* -1 for padding, skipped rows and rows that the port lacks */
     const lc_row_measure *measure; /* NULL when the row was not read */
+    int32_t next_token;            /* -1 when unknown */
+    float own_gate; /* where a right port may be far noisier than in other rows; else 0 */
+    float step;     /* by which the error grows at an onset; 0 where that was not measured */
+    lc_segment segment : 8;
+    lc_onset onset : 8;
+    bool masked;
+    bool is_marker; /* of an image, yet not masked */
 } lc_row;
 
 /* Whether the KL gates apply to the row. */
@@ -88,6 +89,7 @@ typedef struct lc_case {
     lc_messages warnings; /* until the comparison takes them over */
     bool passed;
     bool is_empty;        /* nothing failed, but a gate had nothing to judge */
+    bool is_misaligned;   /* its tokens differ, or it lacks rows */
     bool is_lower_bound;  /* the port lists only its top tokens */
     bool is_inconclusive; /* and that bound is under the gates */
     char *prompt;         /* may be NULL */
@@ -114,8 +116,19 @@ typedef struct lc_case {
     int64_t not_close;
     int64_t top_1_matches;
     double perplexity_ratio; /* port over golden; NaN when no next token is known */
+    double lost_logprob;     /* its logarithm's sum, over so many rows: */
+    int64_t predicted_rows;
     lc_top_k top_k;
 } lc_case;
+
+/* Over the compared rows of all cases. What those do not give is NaN. */
+typedef struct lc_overall {
+    int64_t prompts, rows;
+    double mean_kl, mean_low, mean_high; /* with its 95% interval */
+    double p50, p90, p99, p999, max;
+    double top_1_agreement, perplexity_ratio;
+    const lc_case **worst_first; /* all cases: the failed ones, and then by their mean KL */
+} lc_overall;
 
 /* What a warning about one case starts with: "case 2: ", or nothing if it is the only one. */
 typedef struct lc_case_prefix_text {
@@ -133,6 +146,8 @@ struct lc_comparison {
     lc_gates gates;
     lc_case *cases;
     size_t case_count;
+    lc_overall overall;
+    const char *advice; /* static, or NULL */
     lc_messages warnings;
     lc_tokenizer *tokenizer; /* may be NULL */
 };

@@ -34,7 +34,8 @@ static lc_status sample_kl(const lc_rows *golden, const lc_case *result, double 
         const lc_row *row = &result->rows[i];
         if (!lc_row_is_compared(row))
             continue;
-        lc_flatness flatness = row->measure->flatness;
+        lc_flatness flatness =
+            row->measure->is_lower_bound ? (lc_flatness){0} : row->measure->flatness;
         if (golden && seen++ % step == 0)
             LC_TRY(lc_read_flatness(golden, i, result->vocab, &flatness, error));
         if (!flatness.allowed)

@@ -39,8 +39,6 @@ void lc_summarise_case(const lc_gates *gates, lc_case *result) {
     result->max_kl = result->max_abs_diff = result->max_rel_diff = none;
     result->sides[LC_GOLDEN].cut_mass = result->sides[LC_PORT].cut_mass = none;
     double kl_sum = 0, masked_sum = 0, masked_count = 0;
-    double lost_logprob = 0;
-    int64_t predicted_rows = 0;
     for (int64_t i = 0; i < result->row_count; i++) {
         const lc_row *row = &result->rows[i];
         result->masked_rows += row->masked && row->port_row >= 0;
@@ -62,14 +60,15 @@ void lc_summarise_case(const lc_gates *gates, lc_case *result) {
             !isnan(row->measure->kl) && sides[LC_GOLDEN].top == sides[LC_PORT].top;
         /* A next token that the golden suppresses says nothing about the port. */
         if (sides[LC_GOLDEN].next_logprob > LC_SUPPRESSED) {
-            lost_logprob += sides[LC_GOLDEN].next_logprob - sides[LC_PORT].next_logprob;
-            predicted_rows++;
+            result->lost_logprob += sides[LC_GOLDEN].next_logprob - sides[LC_PORT].next_logprob;
+            result->predicted_rows++;
         }
     }
     summarise_covered_mass(result);
     result->mean_kl = result->compared_rows ? kl_sum / (double)result->compared_rows : NAN;
     result->masked_mean_kl = masked_count ? masked_sum / masked_count : NAN;
-    result->perplexity_ratio = predicted_rows ? exp(lost_logprob / (double)predicted_rows) : NAN;
+    result->perplexity_ratio =
+        result->predicted_rows ? exp(result->lost_logprob / (double)result->predicted_rows) : NAN;
 }
 
 lc_status lc_spread_of_kl(const lc_case *result, int segment, lc_kl_spread *spread,

@@ -20,6 +20,7 @@ lc_status lc_spread_of_kl(const lc_case *result, int segment, lc_kl_spread *spre
                           lc_error *error);
 
 #define LC_WORST_ROW_COUNT 5
+#define LC_WORST_CASE_COUNT 8
 
 /* Lists the compared rows with the largest KL, worst first, and returns how many. */
 int lc_find_worst_rows(const lc_case *result, int64_t rows[LC_WORST_ROW_COUNT]);

@@ -8,6 +8,9 @@
 
 static bool has_whole_logits(const lc_walk *walk, const lc_sequence *sequence) {
     const lc_compare_options *options = walk->options->compare;
+    /* A KL base has no value for its unlikely tokens. */
+    if (sequence->logprob_range)
+        return false;
     return sequence->content == LC_LOGITS ||
            (sequence->content == LC_UNNAMED_ROWS && !options->lm_head && !options->port_lm_head);
 }

@@ -121,6 +121,10 @@ lc_status lc_diagnose_logits(lc_walk *walk, lc_error *error) {
         status = judge_logits(walk, &rows, error);
     else if (!rows.shared_count)
         lc_add_message(&walk->result->untested, "logits");
+    lc_diagnosis *result = walk->result;
+    if (result->stage && !result->cause_count && walk->measured_steps && result->logits &&
+        result->logits->advice)
+        lc_add_message(&result->candidates, "no fault: %s", result->logits->advice);
     lc_free_logit_rows(&rows);
     return status;
 }

@@ -36,6 +36,10 @@ static void add_spread(lc_json object, const lc_case *result, int segment) {
     lc_json_number(object, "max", spread.max);
 }
 
+static double kl_of_row(const void *rows, int64_t index) {
+    return lc_per_token_value(LC_PER_TOKEN_KL, (const lc_row *)rows + index);
+}
+
 static void add_kl(lc_json kl, const lc_case *result) {
     const int64_t max_row = result->max_kl.row;
     add_spread(kl, result, LC_COMPARED_ROWS);
@@ -47,9 +51,7 @@ static void add_kl(lc_json kl, const lc_case *result) {
     }
     lc_json_index(kl, "max_row", max_row);
     lc_json_index(kl, "max_token", max_row < 0 ? -1 : result->rows[max_row].token);
-    const lc_json per_token = lc_json_list(kl, "per_token");
-    for (int64_t i = 0; i < result->row_count; i++)
-        lc_json_number(per_token, NULL, lc_per_token_value(LC_PER_TOKEN_KL, &result->rows[i]));
+    lc_json_numbers(kl, "per_token", kl_of_row, result->rows, result->row_count);
 }
 
 static void add_worst_rows(lc_json list, const lc_case *result, const lc_tokenizer *tokenizer) {
@@ -134,6 +136,31 @@ static void add_case(lc_json object, const lc_comparison *comparison, const lc_c
     add_top_k(object, &result->top_k, comparison->tokenizer);
 }
 
+static void add_overall(lc_json object, const lc_comparison *result) {
+    const lc_overall *all = &result->overall;
+    lc_json_integer(object, "prompts", all->prompts);
+    lc_json_integer(object, "rows", all->rows);
+    const lc_json kl = lc_json_object(object, "kl");
+    lc_json_number(kl, "mean", all->mean_kl);
+    if (all->prompts > 1) {
+        const lc_json interval = lc_json_list(kl, "interval");
+        lc_json_number(interval, NULL, all->mean_low);
+        lc_json_number(interval, NULL, all->mean_high);
+    } else {
+        lc_json_null(kl, "interval");
+    }
+    lc_json_number(kl, "p50", all->p50);
+    lc_json_number(kl, "p90", all->p90);
+    lc_json_number(kl, "p99", all->p99);
+    lc_json_number(kl, "p999", all->p999);
+    lc_json_number(kl, "max", all->max);
+    lc_json_number(object, "top1_agreement", all->top_1_agreement);
+    lc_json_number(object, "perplexity_ratio", all->perplexity_ratio);
+    const lc_json worst = lc_json_list(object, "worst_cases");
+    for (size_t i = 0; i < result->case_count && i < LC_WORST_CASE_COUNT; i++)
+        lc_json_integer(worst, NULL, all->worst_first[i] - result->cases);
+}
+
 lc_status lc_render_comparison_json(const lc_comparison *result, char **text, lc_error *error) {
     bool failed;
     const lc_json root = lc_json_start(result->passed, &failed);
@@ -157,6 +184,8 @@ lc_status lc_render_comparison_json(const lc_comparison *result, char **text, lc
     lc_json_bool(gates, "noise_floor", result->gates.follow_noise_floor);
     lc_json_bool(gates, "default", result->gates.is_default);
     lc_json_messages(root, "warnings", &result->warnings);
+    lc_json_string(root, "advice", result->advice);
+    add_overall(lc_json_object(root, "overall"), result);
     const lc_json cases = lc_json_list(root, "cases");
     for (size_t i = 0; i < result->case_count; i++)
         add_case(lc_json_object(cases, NULL), result, &result->cases[i]);

@@ -9,7 +9,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define MAX_LISTED_CASES 8
 #define TOKEN_TEXT_WIDTH 16
 
 static void show_case_line(lc_page *page, const lc_case *result, size_t index) {
@@ -26,12 +25,10 @@ static void show_case_line(lc_page *page, const lc_case *result, size_t index) {
 static void show_case_list(lc_page *page, const lc_comparison *result) {
     lc_text_add(&page->text, "\n case  gate    rows    mean KL     max KL\n");
     size_t listed = 0;
-    for (int passing = 0; passing < 2; passing++)
-        for (size_t i = 0; i < result->case_count && listed < MAX_LISTED_CASES; i++)
-            if (lc_case_has_failed(&result->cases[i]) != passing) {
-                show_case_line(page, &result->cases[i], i);
-                listed++;
-            }
+    for (; listed < result->case_count && listed < LC_WORST_CASE_COUNT; listed++) {
+        const lc_case *each = result->overall.worst_first[listed];
+        show_case_line(page, each, (size_t)(each - result->cases));
+    }
     if (listed < result->case_count)
         lc_text_printf(&page->text, "       and %zu more, which --json lists\n",
                        result->case_count - listed);
@@ -60,11 +57,15 @@ static void show_verdict(lc_page *page, const lc_comparison *result, size_t wors
             100 * result->cases[worst].mean_covered_mass,
             100 * result->cases[worst].min_covered_mass);
     if (result->case_count > 1) {
+        lc_text_add(&page->text, "\n");
+        lc_describe_overall(&page->text, &result->overall, "\n");
         show_case_list(page, result);
         lc_text_printf(&page->text, "\nCase %zu, the worst:\n", worst);
     }
     lc_page_failures(page, &result->cases[worst].failures);
     lc_page_warnings(page, &result->warnings);
+    if (result->advice)
+        lc_text_printf(&page->text, "  note: %s\n", result->advice);
 }
 
 static const char *describe_mask_source(const char *source) {

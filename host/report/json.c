@@ -48,8 +48,8 @@ static void add_as_ascii(lc_text *out, const char *json) {
     }
 }
 
-lc_status lc_json_print(const cJSON *tree, lc_json_layout layout, char **text, lc_error *error) {
-    char *printed = layout == LC_JSON_INDENTED ? cJSON_Print(tree) : cJSON_PrintUnformatted(tree);
+/* Frees `printed`. */
+static lc_status finish_printed(char *printed, char **text, lc_error *error) {
     lc_text whole = {.failed = !printed};
     if (printed)
         add_as_ascii(&whole, printed);
@@ -58,11 +58,15 @@ lc_status lc_json_print(const cJSON *tree, lc_json_layout layout, char **text, l
     return lc_text_finish(&whole, text, error);
 }
 
+lc_status lc_json_print(const cJSON *tree, lc_json_layout layout, char **text, lc_error *error) {
+    return finish_printed(
+        layout == LC_JSON_INDENTED ? cJSON_Print(tree) : cJSON_PrintUnformatted(tree), text, error);
+}
+
 lc_status lc_json_finish(lc_json root, char **text, lc_error *error) {
-    const lc_status status =
-        lc_json_print(*root.failed ? NULL : root.node, LC_JSON_INDENTED, text, error);
+    char *printed = *root.failed ? NULL : cJSON_Print(root.node);
     cJSON_Delete(root.node);
-    return status;
+    return finish_printed(printed, text, error);
 }
 
 lc_json lc_json_object(lc_json parent, const char *key) {
@@ -96,6 +100,22 @@ void lc_json_number(lc_json parent, const char *key, double value) {
     const lc_number_text number = lc_format_double(value);
     add(parent, key,
         isfinite(value) ? cJSON_CreateRaw(number.text) : cJSON_CreateString(number.text));
+}
+
+/* As one piece of text, since a node for each number would take five times the memory. */
+void lc_json_numbers(lc_json parent, const char *key, double (*at)(const void *, int64_t),
+                     const void *values, int64_t count) {
+    lc_text list = {0};
+    lc_text_add(&list, "[");
+    for (int64_t i = 0; i < count; i++) {
+        const double value = at(values, i);
+        const char *quote = isfinite(value) ? "" : "\"";
+        lc_text_printf(&list, "%s%s%s%s", i ? ", " : "", quote, lc_format_double(value).text,
+                       quote);
+    }
+    lc_text_add(&list, "]");
+    add(parent, key, list.failed ? NULL : cJSON_CreateRaw(list.data));
+    lc_text_free(&list);
 }
 
 void lc_json_integers(lc_json parent, const char *key, const int64_t *values, size_t count) {

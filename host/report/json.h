@@ -47,6 +47,10 @@ void lc_json_index(lc_json parent, const char *key, int64_t index);
 /* Non-finite numbers become the strings "nan", "inf" and "-inf". */
 void lc_json_number(lc_json parent, const char *key, double value);
 
+/* A list of such numbers, which may be millions. */
+void lc_json_numbers(lc_json parent, const char *key, double (*at)(const void *, int64_t),
+                     const void *values, int64_t count);
+
 /* null for NULL. A NUL is printed as U+FFFD. */
 void lc_json_string(lc_json parent, const char *key, const char *string);
 void lc_json_bytes(lc_json parent, const char *key, const char *bytes, size_t length);

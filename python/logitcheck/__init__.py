@@ -7,7 +7,7 @@ from . import _native
 from ._capture import capture
 from ._compare import Settings, assert_close, compare
 from ._diagnose import Cause, Diagnosis, causes, diagnose
-from ._dump import Dump, load, load_cases, save, save_cases
+from ._dump import Dump, load, load_cases, load_weights, save, save_cases
 from ._errors import Error
 from ._preprocess import positions, preprocess
 from ._results import Comparison, Result
@@ -30,6 +30,7 @@ __all__ = [
     "diagnose",
     "load",
     "load_cases",
+    "load_weights",
     "positions",
     "preprocess",
     "save",

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from . import _native
 from ._compare import Settings
+from ._errors import Error
 from ._locations import Location, local_input
 from ._placement import Placement
 from ._replay import serve_during
@@ -89,6 +90,7 @@ def diagnose(
     replay: Any = None,
     replay_budget: float = 300,
     replay_candidates: Sequence[Any] = (),
+    weights: Sequence[Location] | Location = (),
     trust_remote_code: bool = False,
     tokens: Any = None,
     attention_mask: Any = None,
@@ -103,6 +105,9 @@ def diagnose(
     `replay` is the reference: a hub id, a folder or a loaded model, which is left as it was.
     """
     chosen = Settings(**settings)
+    paths = [*map(os.fspath, [weights] if isinstance(weights, (str, os.PathLike)) else weights)]
+    if paths and replay is None:
+        raise Error("weights need replay")
     dumps = (flatten_dump(golden, True, attention_mask), flatten_dump(port, True))
     placement, result = Placement(device), _native.Handle("lc_diagnosis_free")
 
@@ -129,7 +134,7 @@ def diagnose(
             call()
         else:
             place = "cpu" if device == "auto" else device
-            serve_during(call, replay, replay_candidates, place, trust_remote_code)
+            serve_during(call, replay, replay_candidates, place, trust_remote_code, paths)
 
     placement.run(attempt)
     placement.add_warning_to("diagnosis", result)

@@ -105,6 +105,15 @@ def load(path: Location, *, dtype: Any = None, shape: Sequence[int] | None = Non
     return cases[0]
 
 
+def load_weights(path: Location, original: Location) -> Dump:
+    """Reads a checkpoint or a GGUF under the names of `original`, with quantised weights as
+    float32."""
+    arrays = _native.Handle("lc_arrays_free")
+    paths = map(local_input, (path, original))
+    _native.call("lc_load_weights", _native.context("cpu"), *paths, byref(arrays))
+    return dumps_of(arrays)[0]
+
+
 def tokens_in(dump: Mapping[str, Any]) -> Any:
     names = [name for name in dump if name in ("tokens", "input_ids") or len(dump) == 1]
     if not names:

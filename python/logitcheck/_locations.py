@@ -1,6 +1,7 @@
 """Turns the locations that users give into local paths for the library."""
 
 import os
+import re
 
 from . import _native, remote
 
@@ -13,3 +14,10 @@ def local_input(location: Location | None) -> bytes | None:
 
 def local_model(model: Location | None) -> bytes | None:
     return None if model is None else _native.encode(remote.fetch_model(os.fspath(model)))
+
+
+def split_paths(text: str) -> tuple[str, ...]:
+    """Commas part several files, but may also be in the name of one."""
+    if "://" in text:
+        return tuple(re.split(r",(?=\w+://)", text))
+    return (text,) if os.path.exists(text) else tuple(filter(None, text.split(",")))

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from ._errors import Error
+from ._locations import split_paths
 
 
 def _reference() -> ModuleType:
@@ -27,6 +28,7 @@ def serve_during(
     candidates: Sequence[Any],
     device: str,
     trust_remote_code: bool,
+    weights: Sequence[str] = (),
 ) -> None:
     """`call` gets the library's socket. The model stays in this thread, so Ctrl-C reaches it."""
 
@@ -35,16 +37,17 @@ def serve_during(
             call(theirs.fileno())
 
     reference = _reference()
+    load = reference.loader(model, device, trust_remote_code, weights)
     ours, theirs = socket.socketpair()
     with ThreadPoolExecutor(1) as pool, ours:
         outcome = pool.submit(call_and_hang_up)
-        reference.serve(ours, reference.loader(model, device, trust_remote_code), candidates)
+        reference.serve(ours, load, candidates)
     outcome.result()
 
 
 def serve_command(words: Sequence[str]) -> None:
     """For cli/replay.c, which gives these words."""
-    descriptor, model, device, threads, trust, *files = words
+    descriptor, model, device, threads, trust, weights, *files = words
     with socket.socket(fileno=int(descriptor)) as connection, redirect_stdout(sys.stderr):
         # Dumps that cannot be read are reported without the wait for PyTorch.
         if not connection.recv(1, socket.MSG_PEEK):
@@ -53,4 +56,5 @@ def serve_command(words: Sequence[str]) -> None:
         if int(threads):
             sys.modules["torch"].set_num_threads(int(threads))
         candidates = [each for file in files for each in reference.read_candidates(file)]
-        reference.serve(connection, reference.loader(model, device, bool(int(trust))), candidates)
+        load = reference.loader(model, device, bool(int(trust)), split_paths(weights))
+        reference.serve(connection, load, candidates)

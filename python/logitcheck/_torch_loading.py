@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 import transformers
 
 from ._errors import Error
+from ._port_weights import merged_weights
 
 
 def _prepare_device(name: str) -> torch.device:
@@ -35,18 +37,37 @@ def _model_class(config: Any) -> Any:
     raise Error(f"a {config.model_type} model is neither a causal text nor an image-text model")
 
 
-def load_model(source: str, dtype: str, attention: str | None, device: str, **origin: Any) -> Any:
-    """`origin` may have the revision, and trust_remote_code."""
+def load_model(
+    source: str,
+    dtype: str,
+    attention: str | None,
+    device: str,
+    weights: Sequence[str] = (),
+    **origin: Any,
+) -> Any:
+    """`origin` may have the revision, and trust_remote_code. With a port's `weights`, `source` must
+    be a folder."""
     place = _prepare_device(device)
     config = transformers.AutoConfig.from_pretrained(source, **origin)
     # The dtype goes to the loader, because model.to(dtype) rounds the rotary frequencies.
-    model, loading = _model_class(config).from_pretrained(
-        source,
-        dtype=dtype if dtype == "auto" else getattr(torch, dtype),
-        attn_implementation=attention,
-        output_loading_info=True,
-        **origin,
-    )
+    settings = {
+        "dtype": dtype if dtype == "auto" else getattr(torch, dtype),
+        "attn_implementation": attention,
+        "output_loading_info": True,
+    }
+    if weights:
+        # The loader alone knows how a checkpoint's names and shapes map to the model's.
+        with torch.device("meta"):
+            concrete = type(
+                _model_class(config).from_config(
+                    config, trust_remote_code=origin.get("trust_remote_code")
+                )
+            )
+        state = merged_weights(source, weights)
+        config = transformers.AutoConfig.from_pretrained(source, **origin)
+        model, loading = concrete.from_pretrained(None, config=config, state_dict=state, **settings)
+    else:
+        model, loading = _model_class(config).from_pretrained(source, **settings, **origin)
     if missing := sorted(loading["missing_keys"]):
         raise Error(f"{source} lacks {len(missing)} of the model's weights, such as {missing[0]}")
     return model.to(place).eval()

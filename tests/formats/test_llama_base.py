@@ -53,6 +53,12 @@ def test_probability_on_a_clipped_token_fails():
     assert not passes(port)
 
 
+def test_diagnose_takes_floored_tokens_as_compare_does():
+    port = save("p", LOGITS, tokens=TOKENS)
+    assert report("diagnose", write_base(LOGITS), port)["passed"]
+    assert report("diagnose", port, "base")["passed"]
+
+
 def test_truncated():
     content = Path(write_base(LOGITS)).read_bytes()
     Path("base").write_bytes(content[:-1])

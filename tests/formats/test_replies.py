@@ -74,6 +74,30 @@ def test_vllms_generated_rows_end_where_the_tokens_part():
     assert not compared({"choices": [strayed]})[0]
 
 
+def test_generated_tokens_are_known_by_their_spelling_or_refused():
+    choice = vllm(CLOSE, tokens=[*TOKENS[:6], 1, 2, 3]) | {"token_ids": None}
+    assert "ids for the tokens that it generated" in refusal(
+        "compare", *sides({"choices": [choice]})
+    )
+    for tokens, passes in ((TOKENS[6:], True), ([1, 2, 3], False)):
+        choice["logprobs"]["tokens"] = [f"token_id:{i}" for i in tokens]
+        assert compared({"choices": [choice]})[0] == passes
+
+
+def test_an_echo_of_the_prompt_alone():
+    choice = vllm(CLOSE, prompt=9, echo=True) | {"token_ids": [7]}
+    assert compared({"choices": [choice]}) == (True, list(range(8)))
+
+
+def test_a_dump_may_have_a_replys_keys():
+    path = save_lines("dump.jsonl", {"custom_id": "a", "tokens": [1, 2], "layers.0": [[0.5]]})
+    assert (
+        report("inspect", path)["format"]
+        == report("inspect", save_lines("x", {"a": [1]}))["format"]
+    )
+    assert "an error: busy" in refusal("inspect", save_lines("reply.json", {"error": "busy"}))
+
+
 def test_several_choices_of_each_prompt_are_one_case():
     choices = [vllm(CLOSE), vllm(WRONG), vllm(WRONG), vllm(CLOSE)]
     golden = save(

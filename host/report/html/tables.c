@@ -28,12 +28,13 @@ void lc_html_cases(lc_text *out, const lc_comparison *result, size_t shown) {
                      "<th>mean KL</th><th>max KL</th><th class=\"words\">prompt</th></tr>\n");
     show_case(out, &result->cases[shown], shown, true);
     size_t listed = 1;
-    for (int passing = 0; passing < 2; passing++)
-        for (size_t i = 0; i < result->case_count && listed < MAX_LISTED_CASES; i++)
-            if (i != shown && lc_case_has_failed(&result->cases[i]) != passing) {
-                show_case(out, &result->cases[i], i, false);
-                listed++;
-            }
+    for (size_t i = 0; i < result->case_count && listed < MAX_LISTED_CASES; i++) {
+        const lc_case *each = result->overall.worst_first[i];
+        if (each != &result->cases[shown]) {
+            show_case(out, each, (size_t)(each - result->cases), false);
+            listed++;
+        }
+    }
     lc_text_add(out, "</table>\n");
     if (listed < result->case_count)
         lc_text_printf(out, "<p class=\"note\">And %zu more, which --json lists.</p>\n",

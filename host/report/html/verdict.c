@@ -85,10 +85,16 @@ void lc_html_comparison_verdict(lc_text *out, const lc_comparison *result, size_
                        "wrong, but not right. The listed tokens cover %.2f%% of the golden's mass "
                        "on average, and at least %.2f%%.</p>\n",
                        100 * worst->mean_covered_mass, 100 * worst->min_covered_mass);
-    if (result->case_count > 1)
-        lc_text_printf(out, "<p>The details on this page are of case %zu, the worst.</p>\n", shown);
+    if (result->case_count > 1) {
+        lc_text_add(out, "<p>");
+        lc_describe_overall(out, &result->overall, "<br>");
+        lc_text_printf(out, "</p><p>The details on this page are of case %zu, the worst.</p>\n",
+                       shown);
+    }
     lc_markup_list(out, "Failures", &worst->failures);
     lc_markup_list(out, "Warnings", &result->warnings);
+    if (result->advice)
+        lc_markup_between(out, "<p class=\"note\">Note: ", result->advice, "</p>\n");
     show_inputs(out, result, worst);
     lc_end_section(out);
 }

@@ -6,27 +6,30 @@ import json
 import os
 import shutil
 import sys
-from contextlib import redirect_stdout
+from contextlib import ExitStack, redirect_stdout
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import remote
 from .._errors import Error
 from .._text import valid, visible
 from . import _output
 from ._options import Options, lists_ids, parse
-from ._output import Case
+
+if TYPE_CHECKING:
+    from ._spool import Spool
 
 _NEEDED = ("torch", "transformers", "PIL")
+_LISTED_CASES = 10
 
 
 def _fetch_inputs(options: Options) -> dict[str, str]:
     """Map locations to local paths. Hub ids are left to transformers, which reads less."""
     local = {}
     files = [path for prompt in options.prompts for path in prompt.image_paths + prompt.video_paths]
-    files += filter(None, [options.pixels])
+    files += filter(None, [options.pixels, options.prompts_file, *options.weights])
     if options.tokens and not lists_ids(options.tokens):
         files.append(options.tokens)
     for path in files:
@@ -40,6 +43,9 @@ def _fetch_inputs(options: Options) -> dict[str, str]:
             local[model] = model
         elif model.startswith(("/", ".")) or model.count("/") > 1:
             raise Error(f"{model}: no such folder")
+    if options.weights and (model := options.hf_model_path or options.model_id) not in local:
+        revision = f"@{options.revision}" if options.revision else ""
+        local[model] = remote.fetch_model(f"hf://{model}{revision}", weights=True)
     return local
 
 
@@ -59,7 +65,7 @@ def _check_outputs(options: Options, local: dict[str, str]) -> None:
         raise Error("two outputs name the same file")
 
 
-def _save(options: Options, cases: list[Case]) -> list[str]:
+def _save(options: Options, cases: Spool) -> list[str]:
     """Return every place that the golden went to."""
     places = [options.output_path]
     with remote.writable(options.output_path) as path:
@@ -73,9 +79,9 @@ def _save(options: Options, cases: list[Case]) -> list[str]:
     return places
 
 
-def _report(cases: list[Case], places: list[str]) -> dict[str, Any]:
+def _report(cases: Spool, places: list[str]) -> dict[str, Any]:
     summaries = []
-    for tensors, metadata in cases:
+    for tensors, metadata in cases.entries:
         stored, width = ("logits", "vocab") if "logits" in tensors else ("hidden_states", "width")
         rows, columns = tensors[stored].shape
         summaries.append({"rows": rows, width: columns, "stored": stored, "metadata": metadata})
@@ -83,13 +89,48 @@ def _report(cases: list[Case], places: list[str]) -> dict[str, Any]:
 
 
 def _print_report(report: dict[str, Any]) -> None:
-    for index, case in enumerate(report["cases"]):
+    for index, case in enumerate(report["cases"][:_LISTED_CASES]):
         prompt, dtype = case["metadata"]["prompt"], case["metadata"]["dtype"]
         shown = json.dumps(prompt if len(prompt) <= 40 else f"{prompt[:37]}...")
         size = f"{case['rows']} x {case.get('vocab') or case['width']}"
         print(f"case {index}: {size} {case['stored']} in {dtype} for {shown}")
+    if (unlisted := len(report["cases"]) - _LISTED_CASES) > 0:
+        print(f"and {unlisted} more cases")
     for place in report["outputs"]:
         print(f"wrote {visible(place)}")
+
+
+def _floor_options(options: Options, path: str) -> Options:
+    return replace(
+        options,
+        dtype=options.noise_floor_dtype,
+        activation_type=options.floor_activation_type,
+        cache_type=options.floor_cache_type,
+        output_path=path,
+        output_format="safetensors",
+        gcs_bucket=None,
+    )
+
+
+def _generate_and_save(options: Options, local: dict[str, str]) -> dict[str, Any]:
+    from .._port_weights import warn_of_faults
+    from ._generate import generate
+
+    if options.weights:
+        original = local[options.hf_model_path or options.model_id]
+        warn_of_faults(original, [local[path] for path in options.weights])
+    floors = [_floor_options(options, options.noise_floor)] if options.noise_floor else []
+    with ExitStack() as stack:
+        runs: list[tuple[Options, Spool]] = []
+        followed: list[Any] = []
+        for each in (options, *floors):
+            spool = stack.enter_context(_output.spool_for(each.output_path))
+            for case in generate(each, local, followed):
+                spool.add(case)
+            followed = [spool.read(entry.arrays["tokens"]) for entry in spool.entries]
+            runs.append((each, spool))
+        # Only now, so that a failed second run leaves no new golden beside an old floor.
+        return _report(runs[0][1], [place for run in runs for place in _save(*run)])
 
 
 def _run(options: Options) -> None:
@@ -101,23 +142,9 @@ def _run(options: Options) -> None:
     with redirect_stdout(sys.stderr):
         from transformers.utils import logging
 
-        from ._generate import generate
-
         if not sys.stderr.isatty():
             logging.disable_progress_bar()
-        cases = generate(options, local)
-        runs = [(options, cases)]
-        if options.noise_floor:
-            noisy = replace(
-                options,
-                dtype=options.noise_floor_dtype,
-                output_path=options.noise_floor,
-                output_format="safetensors",
-                gcs_bucket=None,
-            )
-            runs.append((noisy, generate(noisy, local, cases)))
-        # Only now, so that a failed second run leaves no new golden beside an old floor.
-        report = _report(cases, [place for run in runs for place in _save(*run)])
+        report = _generate_and_save(options, local)
     if options.json == "-":
         print(json.dumps(report))
         return

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from inspect import signature
-from itertools import takewhile, zip_longest
+from itertools import chain, takewhile, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +14,17 @@ import torch
 
 from .._capture import capture
 from .._errors import Error
+from .._progress import progress
 from .._text import valid
 from .._torch_modules import attention_window, output_head, vision_token_ids
 from . import _model
 from ._inputs import Encoder, Inputs
-from ._options import Options, Prompt
-from ._output import Case
+from ._options import Options
+from ._prompts import Prompt
+from ._rounding import rounding
+from ._spool import Case
 
+_PROMPTS_ENCODED_EARLY = 8
 _ROWS_PAST_WINDOW = 64
 _LONGEST_WINDOW = 4096  # The logits of a longer prompt would take gigabytes.
 
@@ -61,10 +65,12 @@ def _forget_last_prompt(model: Any) -> None:
 
 
 def _prefill_and_decode(
-    model: Any, tensors: dict[str, Any], steps: int, golden: Case | None
+    model: Any, tensors: dict[str, Any], options: Options, followed: Sequence[int] | None
 ) -> None:
-    """With a golden, its tokens are fed back, since a near tie could fall the other way."""
-    output = model(**{k: v.to(model.device) for k, v in tensors.items()}, use_cache=steps > 0)
+    """A golden's tokens are fed back, since a near tie could fall the other way."""
+    steps = options.decode_steps
+    inputs = {name: tensor.to(model.device) for name, tensor in tensors.items()}
+    output = model(**inputs, use_cache=bool(steps or options.cache_type))
     rows = tensors["input_ids"].numel() + steps
     # Without it, Qwen's models in transformers 4 put every decoded token at position 0.
     needs_position = "cache_position" in signature(model.forward).parameters
@@ -73,8 +79,8 @@ def _prefill_and_decode(
         if cache is None:
             raise Error("--decode-steps: this model returns no KV cache")
         token = output.logits[:, -1:].argmax(-1)
-        if golden:
-            token = token.new_full((1, 1), int(golden.tensors["tokens"][step]))
+        if followed is not None:
+            token = token.new_full((1, 1), int(followed[step]))
         place = {"cache_position": token.new_tensor([rows + step])} if needs_position else {}
         output = model(input_ids=token, past_key_values=cache, use_cache=True, **place)
 
@@ -125,7 +131,7 @@ def _check_decoding(model: Any, inputs: Inputs, options: Options, saved: dict[st
         )
 
 
-def _run(model: Any, inputs: Inputs, options: Options, golden: Case | None) -> Case:
+def run(model: Any, inputs: Inputs, options: Options, followed: Sequence[int] | None) -> Case:
     prompt_rows, steps = inputs.tensors["input_ids"].numel(), options.decode_steps
     table_rows = getattr(model.config, "n_positions", None)
     if table_rows and prompt_rows + steps > table_rows:
@@ -136,8 +142,9 @@ def _run(model: Any, inputs: Inputs, options: Options, golden: Case | None) -> C
         _running_in(model, options.dtype),
         _keeping_hidden_states(model) if options.stores_hidden else nullcontext(None) as hidden,
         capture(model, modules=options.modules) as dump,
+        rounding(model, options.activation_type, options.cache_type),
     ):
-        _prefill_and_decode(model, inputs.tensors, steps, golden)
+        _prefill_and_decode(model, inputs.tensors, options, followed)
 
     tensors = dict(dump)
     if hidden is not None:
@@ -148,12 +155,12 @@ def _run(model: Any, inputs: Inputs, options: Options, golden: Case | None) -> C
             tensors[name] = torch.nn.functional.pad(tensor[0], (0, steps))  # 0 is text.
         elif name != "input_ids":
             tensors.setdefault(name, tensor)
-    if steps:
+    if steps and not (options.activation_type or options.cache_type):
         _check_decoding(model, inputs, options, tensors)
     return Case(tensors, inputs.metadata | dump.metadata)
 
 
-def _past_the_window(model: Any, encoder: Encoder, long: Prompt, inputs: Inputs) -> list[Inputs]:
+def past_the_window(model: Any, encoder: Encoder, long: Prompt, inputs: Inputs) -> list[Inputs]:
     """A wrong window shows only in a prompt that is longer, so there may be one more."""
     window, length = attention_window(model) or 0, inputs.tensors["input_ids"].numel()
     if window + _ROWS_PAST_WINDOW <= length or window > _LONGEST_WINDOW:
@@ -174,26 +181,29 @@ def _with_token_types(model: Any, inputs: Inputs) -> Inputs:
     return Inputs(inputs.tensors | {name: kinds}, inputs.metadata)
 
 
-def generate(options: Options, local: dict[str, str], goldens: Sequence[Case] = ()) -> list[Case]:
-    """`local` maps each remote input to its copy on this machine. `goldens` are to be followed."""
+def generate(
+    options: Options, local: dict[str, str], followed: Sequence[Sequence[int]] = ()
+) -> Iterator[Case]:
+    """`local` maps each remote input to its copy on this machine. `followed` are the tokens of an
+    earlier run."""
     weights = options.hf_model_path or options.model_id
     weights = local.get(weights, weights)
     has_tokenizer = Path(weights, "tokenizer_config.json").exists()
     source = weights if has_tokenizer else local.get(options.model_id, options.model_id)
     encoder = Encoder(source, options, local)
     # A bad prompt or image should not wait for the weights.
-    encoded = [encoder.encode(prompt) for prompt in options.prompts]
-    model = _model.load(weights, options)
+    early = [encoder.encode(prompt) for prompt in options.prompts[:_PROMPTS_ENCODED_EARLY]]
+    model = _model.load(weights, options, [local[path] for path in options.weights])
     options = replace(options, dtype=_model.loaded_dtype(model))
     if options.prompts[-1].is_default:
-        encoded += _past_the_window(model, encoder, options.prompts[-1], encoded[-1])
+        early += past_the_window(model, encoder, options.prompts[-1], early[-1])
     if options.tokens:
-        encoded = [_with_token_types(model, inputs) for inputs in encoded]
+        early = [_with_token_types(model, inputs) for inputs in early]
+    later = options.prompts[_PROMPTS_ENCODED_EARLY:]
     provenance = _model.provenance(model, weights, options)
-    cases = [
-        _run(model, inputs, options, golden) for inputs, golden in zip_longest(encoded, goldens)
-    ]
-    return [
-        Case(case.tensors, {key: valid(text) for key, text in (case.metadata | provenance).items()})
-        for case in cases
-    ]
+    encoded = chain(early, map(encoder.encode, later))
+    with progress("golden", "prompts", len(early) + len(later)) as bar:
+        for inputs, tokens in zip_longest(encoded, followed):
+            tensors, metadata = run(model, inputs, options, tokens)
+            yield Case(tensors, {key: valid(text) for key, text in (metadata | provenance).items()})
+            bar.update()

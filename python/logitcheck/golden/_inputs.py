@@ -12,7 +12,8 @@ import transformers
 from .._dump import load
 from .._errors import Error
 from ._media import digest_of, read_image, read_video
-from ._options import Options, Prompt, lists_ids
+from ._options import Options, lists_ids
+from ._prompts import Prompt
 
 _MAXTEXT_IMAGE = "<image>"
 _PIXELS = ("pixel_values", "pixel_values_videos")

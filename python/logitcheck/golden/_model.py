@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,7 @@ def check_precision(model: torch.nn.Module, dtype: str) -> None:
             raise Error(f"loading rounded {name} to {dtype_name(buffer.dtype)}; use float32")
 
 
-def load(source: str, options: Options) -> Any:
+def load(source: str, options: Options, weights: Sequence[str] = ()) -> Any:
     if options.threads:
         torch.set_num_threads(options.threads)
     model = load_model(
@@ -43,6 +44,7 @@ def load(source: str, options: Options) -> Any:
         options.dtype,
         options.attn_implementation,
         options.device,
+        weights,
         revision=None if options.hf_model_path else options.revision,
         trust_remote_code=options.trust_remote_code,
     )
@@ -58,7 +60,12 @@ def _revision(model: Any, source: str) -> str:
 
 
 def provenance(model: Any, source: str, options: Options) -> dict[str, str]:
-    return {
+    extras = {
+        "weights": ",".join(options.weights),
+        "activation_type": options.activation_type,
+        "cache_type": options.cache_type,
+    }
+    return {key: text for key, text in extras.items() if text} | {
         "model": options.model_id,
         "model_revision": _revision(model, source),
         "dtype": options.dtype,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,7 +10,8 @@ from pathlib import PurePath
 from typing import NoReturn
 
 from .._errors import Error
-from ._prompts import IMAGE_PROMPT, TEXT_PROMPTS, VIDEO_PROMPT
+from .._locations import split_paths
+from ._prompts import IMAGE_PROMPT, TEXT_PROMPTS, VIDEO_PROMPT, Prompt, read_prompts
 
 _DTYPES = {
     "float32": ("f32", "fp32"),
@@ -19,17 +19,15 @@ _DTYPES = {
     "float16": ("f16", "fp16"),
     "float64": ("f64", "fp64"),
 }
+_NARROW_TYPES = {
+    "fp8": ("f8", "e4m3"),
+    "nvfp4": ("fp4",),
+    "int8": ("q8_0",),
+    "float16": _DTYPES["float16"],
+    "bfloat16": _DTYPES["bfloat16"],
+}
 _FORMATS = {"safetensors": (), "json": ("jsonl",), "pickle": ("pkl",)}
 _TRUTH = {"true": ("t", "yes", "y", "1"), "false": ("f", "no", "n", "0")}
-
-
-@dataclass(frozen=True)
-class Prompt:
-    text: str
-    apply_chat_template: bool
-    image_paths: tuple[str, ...] = ()
-    video_paths: tuple[str, ...] = ()
-    is_default: bool = False  # one of the text prompts that are used when none are given
 
 
 @dataclass(frozen=True)
@@ -55,6 +53,13 @@ class Options:
     output_format: str
     gcs_bucket: str | None
     json: str | None
+    weights: tuple[str, ...] = ()
+    prompts_file: str | None = None
+    # What the noise floor's run rounds to, and what this one does.
+    floor_activation_type: str | None = None
+    floor_cache_type: str | None = None
+    activation_type: str | None = None
+    cache_type: str | None = None
 
 
 class _Parser(argparse.ArgumentParser):
@@ -114,6 +119,7 @@ def _make_parser() -> _Parser:
     flag("--model-id", required=True, metavar="ID|DIR", help="a hub id, folder or remote folder")
     flag("--output-path", "-o", required=True, metavar="FILE", help="local or remote")
     flag("--prompts", metavar="A;B", help="default: three short prompts and a long one")
+    flag("--prompts-file", metavar="FILE", help='JSONL: {"prompt": ..., "images": [...]}')
     flag("--image-paths", metavar="A,B;C", help="for each prompt; empty for a text prompt")
     flag("--video-paths", metavar="A,B;C", help="the same for video files")
     flag("--tokens", metavar="IDS|DUMP", help="run these in place of a prompt")
@@ -121,6 +127,7 @@ def _make_parser() -> _Parser:
     switch("--exif", "turn each image upright first")
     switch("--apply-chat-template", "make each prompt a user's turn")
     flag("--hf-model-path", metavar="DIR", help="take the weights from here instead")
+    flag("--weights", metavar="A[,B]", help="run on a port's: a checkpoint or GGUFs, dequantised")
     flag("--revision", metavar="REV", help="a branch, tag or commit of --model-id")
     flag(
         "--hf-load-dtype",
@@ -149,6 +156,13 @@ def _make_parser() -> _Parser:
         metavar="NAME",
         help="that dtype; default bfloat16",
     )
+    for part in ("activations", "cache"):
+        flag(
+            f"--noise-floor-{part}",
+            type=lambda word: _choice(word, _NARROW_TYPES),
+            metavar="NAME",
+            help=f"there, round the {part} to fp8, nvfp4, int8, float16 or bfloat16",
+        )
     flag("--gcs-bucket", metavar="NAME", help="also upload to golden-logits/ID/FILE there")
     flag("--json", metavar="FILE", help="write the report as JSON; - is stdout, alone there")
     flag("--threads", type=_count, metavar="N", help="default: one for each core")
@@ -161,16 +175,9 @@ def lists_ids(tokens: str) -> bool:
     return re.fullmatch(r"\s*\d+(\s*,\s*\d+)*\s*", tokens) is not None
 
 
-def _files_of(entry: str) -> tuple[str, ...]:
-    """Commas part one prompt's files, but may also be in the name of one."""
-    if "://" in entry:
-        return tuple(re.split(r",(?=\w+://)", entry))
-    return (entry,) if os.path.exists(entry) else tuple(filter(None, entry.split(",")))
-
-
 def _pair_prompts(args: argparse.Namespace) -> tuple[Prompt, ...]:
     media = {
-        flag: [*map(_files_of, text.split(";"))] if text else []
+        flag: [*map(split_paths, text.split(";"))] if text else []
         for flag, text in (("--image-paths", args.image_paths), ("--video-paths", args.video_paths))
     }
     count, chat = max(map(len, media.values())), args.apply_chat_template
@@ -206,7 +213,15 @@ def parse(argv: list[str]) -> Options:
     output_format = args.output_format or by_suffix or "safetensors"
     if (args.activations or args.modules) and output_format != "safetensors":
         raise Error("--activations needs safetensors output, which keeps their dtypes")
-    prompts = _pair_prompts(args)
+    if args.prompts_file and (args.prompts or args.image_paths or args.video_paths or args.tokens):
+        raise Error("--prompts-file holds all prompts and their media; give no others")
+    if (args.noise_floor_activations or args.noise_floor_cache) and not args.noise_floor:
+        raise Error("--noise-floor-activations and --noise-floor-cache need --noise-floor")
+    prompts = (
+        read_prompts(args.prompts_file, args.apply_chat_template)
+        if args.prompts_file
+        else _pair_prompts(args)
+    )
     if args.pixels and len(prompts) > 1:
         raise Error("--pixels needs one prompt, or --tokens")
     for path in (args.output_path if output_format == "safetensors" else None, args.noise_floor):
@@ -234,4 +249,8 @@ def parse(argv: list[str]) -> Options:
         output_format=output_format,
         gcs_bucket=args.gcs_bucket,
         json=args.json,
+        weights=split_paths(args.weights) if args.weights else (),
+        prompts_file=args.prompts_file,
+        floor_activation_type=args.noise_floor_activations,
+        floor_cache_type=args.noise_floor_cache,
     )

@@ -7,23 +7,18 @@ import os
 import pickle
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
-from .._dump import save_cases
 from .._errors import Error
 from .._trees import VERSION, VERSION_KEY
 
-
-class Case(NamedTuple):
-    """One prompt's PyTorch tensors, on the host, and its metadata."""
-
-    tensors: dict[str, Any]
-    metadata: dict[str, str]
+if TYPE_CHECKING:  # It imports PyTorch, which bad flags should not wait for.
+    from ._spool import Case, Spool
 
 
 def check_destination(location: str, inputs: Iterable[str]) -> None:
@@ -82,14 +77,23 @@ def _json_pieces(value: Any) -> Iterator[str]:
         yield json.dumps(value.tolist() if isinstance(value, np.ndarray) else value)
 
 
-def write(path: str, output_format: str, cases: Sequence[Case]) -> None:
-    if output_format == "pickle":
-        with replacing(path) as file:
+@contextmanager
+def spool_for(location: str) -> Iterator[Spool]:
+    """Beside a local output, since the temporary folder may be in memory."""
+    from ._spool import Spool
+
+    is_file = "://" not in location and (os.path.isfile(location) or not os.path.exists(location))
+    with tempfile.TemporaryFile(dir=Path(location).resolve().parent if is_file else None) as file:
+        yield Spool(file)
+
+
+def write(path: str, output_format: str, cases: Spool) -> None:
+    with replacing(path) as file:
+        if output_format == "pickle":
             pickle.dump([_maxtext_record(case) for case in cases], file, protocol=4)
-    elif output_format == "json":
-        with replacing(path) as file:
+        elif output_format == "json":
             for case in cases:
                 file.writelines(piece.encode() for piece in _json_pieces(_maxtext_record(case)))
                 file.write(b"\n")
-    else:
-        save_cases(path, cases)
+        else:
+            cases.write_safetensors(file)

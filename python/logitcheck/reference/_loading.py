@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import runpy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -12,6 +12,7 @@ import transformers
 
 from .. import remote
 from .._errors import Error
+from .._port_weights import warn_of_faults
 from .._torch_loading import load_model
 from ._mistake import Candidate
 
@@ -19,8 +20,12 @@ from ._mistake import Candidate
 Loader = Callable[[str], Any]
 
 
-def loader(model: Any, device: str = "cpu", trust_remote_code: bool = False) -> Loader:
-    """For a hub id, a folder or a loaded model."""
+def loader(
+    model: Any, device: str = "cpu", trust_remote_code: bool = False, weights: Sequence[str] = ()
+) -> Loader:
+    """For a hub id, a folder or a loaded model. The first two can take a port's `weights`."""
+    if weights and isinstance(model, torch.nn.Module):
+        raise Error("weights need the model as a hub id or a folder")
 
     def load(attention: str) -> Any:
         if isinstance(model, torch.nn.Module):
@@ -34,7 +39,11 @@ def loader(model: Any, device: str = "cpu", trust_remote_code: bool = False) -> 
         transformers.utils.logging.disable_progress_bar()
         # Other kernels need 16 bits and a GPU, and these two are all that can differ in float32.
         kernel = "eager" if attention == "eager" else None
-        return load_model(source, "float32", kernel, device, trust_remote_code=trust_remote_code)
+        paths = [remote.fetch(path) for path in weights]
+        warn_of_faults(source, paths)
+        return load_model(
+            source, "float32", kernel, device, paths, trust_remote_code=trust_remote_code
+        )
 
     return load
 

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import dataclasses
 import socket
-import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
 import torch
-from tqdm import tqdm  # type: ignore[import-untyped]
 
 from .._errors import Error
+from .._progress import progress
 from ._case import Case, input_names
 from ._channel import Channel, Hangup
 from ._edits import Edits
@@ -41,7 +40,7 @@ class _Server(ExitStack):
         self._runner: Runner
         self._listed: tuple[list[int], dict[str, Mistake]] = ([], {})
         self._failures: set[str] = set()
-        self._progress: tqdm[Any] | None = None
+        self._progress: Any = None
 
     def serve(self) -> None:
         answers = {"case": self._open, "input": self._take, "list": self._list, "run": self._run}
@@ -119,9 +118,7 @@ class _Server(ExitStack):
 
     def _count_trial(self, remaining: int) -> None:
         if self._progress is None:
-            pause = 0.2 if sys.stderr.isatty() else 20
-            bar = tqdm(desc="replay", unit=" trials", delay=5, mininterval=pause, leave=False)
-            self._progress = self.enter_context(bar)
+            self._progress = self.enter_context(progress("replay", "trials"))
         self._progress.total = self._progress.n + 1 + remaining
         self._progress.update()
 
