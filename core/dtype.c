@@ -1,5 +1,7 @@
 #include "core/dtype.h"
 
+#include "core/widened.h"
+
 #include "core/memory.h"
 
 #include <math.h>
@@ -110,13 +112,26 @@ static inline __attribute__((always_inline)) void convert_as(lc_dtype dtype, con
     }
 }
 
-void lc_convert_to_float(lc_dtype dtype, const void *values, int64_t count, float *converted) {
-    if (dtype == LC_DTYPE_BF16)
-        convert_as(LC_DTYPE_BF16, values, count, converted);
-    else if (dtype == LC_DTYPE_F16)
+LC_INLINED void convert_loop(lc_dtype dtype, const void *values, int64_t count, float *converted) {
+    if (dtype == LC_DTYPE_BF16) {
+#pragma omp simd
+        for (int64_t i = 0; i < count; i++)
+            converted[i] = lc_bf16_to_float(((const uint16_t *)values)[i]);
+    } else if (dtype == LC_DTYPE_F16) {
         convert_as(LC_DTYPE_F16, values, count, converted);
-    else
+    } else if (dtype == LC_DTYPE_F32) {
+        memcpy(converted, values, (size_t)count * sizeof *converted);
+    } else {
         convert_as(dtype, values, count, converted);
+    }
+}
+
+LC_WIDENED(convert, convert_loop,
+           (lc_dtype dtype, const void *values, int64_t count, float *converted),
+           (dtype, values, count, converted))
+
+void lc_convert_to_float(lc_dtype dtype, const void *values, int64_t count, float *converted) {
+    convert(dtype, values, count, converted);
 }
 
 uint16_t lc_float_to_bf16(float value) {

@@ -40,12 +40,24 @@ LC_INLINED void plain_block(const uint8_t *restrict block, bool has_minimum, boo
     const int zero = has_fifth_bits ? 16 : 8;
     uint32_t fifth_bits = 0;
     memcpy(&fifth_bits, rest, has_fifth_bits ? sizeof fifth_bits : 0);
-    uint8_t codes[32];
-    unpack(rest + (has_fifth_bits ? sizeof fifth_bits : 0), 16, codes);
-#pragma omp simd
-    for (int i = 0; i < 32; i++) {
-        const int code = codes[i] | (int)(fifth_bits >> i & 1) << 4;
-        values[i] = has_minimum ? scale * (float)code + minimum : scale * (float)(code - zero);
+    const uint8_t *bytes = rest + (has_fifth_bits ? sizeof fifth_bits : 0);
+    typedef int32_t lanes __attribute__((vector_size(16 * sizeof(int32_t))));
+    typedef float floats __attribute__((vector_size(16 * sizeof(float))));
+    /* Each lane takes its byte out of one of four words, which needs no widening of bytes. */
+    typedef int32_t four __attribute__((vector_size(4 * sizeof(int32_t))));
+    const lanes order = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    four stored;
+    memcpy(&stored, bytes, sizeof stored);
+    const lanes words =
+        __builtin_shufflevector(stored, stored, 0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3);
+#pragma GCC unroll 2
+    for (int half = 0; half < 2; half++) {
+        const lanes high = (int32_t)(fifth_bits >> 16 * half) >> order & 1;
+        const lanes codes = (words >> ((order & 3) * 8 + 4 * half) & 15) | high << 4;
+        const floats decoded = has_minimum
+                                   ? scale * __builtin_convertvector(codes, floats) + minimum
+                                   : scale * __builtin_convertvector(codes - zero, floats);
+        memcpy(values + 16L * half, &decoded, sizeof decoded);
     }
 }
 
@@ -55,18 +67,26 @@ LC_INLINED void k_block(const uint8_t *restrict block, bool has_fifth_bits,
     const float scale = half_at(block), minimum = half_at(block + 2);
     const uint8_t *packed = block + 4, *fifth_bits = block + 16,
                   *codes = block + (has_fifth_bits ? 48 : 16);
-    for (int64_t group = 0; group < 8; group++, values += 32) {
+    int32_t wide[128], high[32] = {0};
+#pragma omp simd
+    for (int i = 0; i < 128; i++)
+        wide[i] = codes[i];
+#pragma omp simd
+    for (int i = 0; i < 32; i++)
+        high[i] = has_fifth_bits ? fifth_bits[i] : 0;
+#pragma GCC unroll 8
+    for (int64_t group = 0; group < 8; group++) {
         const int own_scale =
             group < 4 ? packed[group] & 63 : (packed[group + 4] & 15) | packed[group - 4] >> 6 << 4;
         const int own_minimum =
             group < 4 ? packed[group + 4] & 63 : packed[group + 4] >> 4 | packed[group] >> 6 << 4;
         const float step = scale * (float)own_scale, offset = minimum * (float)own_minimum;
-        const uint8_t *bytes = codes + 32 * (group / 2);
         const int shift = 4 * (int)(group % 2), bit = (int)group;
 #pragma omp simd
         for (int i = 0; i < 32; i++) {
-            const int high = has_fifth_bits ? (fifth_bits[i] >> bit & 1) << 4 : 0;
-            values[i] = step * (float)((bytes[i] >> shift & 15) | high) - offset;
+            const int code = (wide[32 * (group / 2) + i] >> shift & 15) |
+                             (has_fifth_bits ? (high[i] >> bit & 1) << 4 : 0);
+            values[32 * group + i] = step * (float)code - offset;
         }
     }
 }

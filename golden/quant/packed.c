@@ -17,6 +17,8 @@ static lc_status gather(const lc_source *source, int64_t first, int64_t stride, 
                         void *into, lc_error *error) {
     const size_t size = lc_dtype_size(source->dtype);
     if (!lc_source_is_on_host(source)) {
+        if (stride == 1)
+            return lc_source_read(source, first, count, into, error);
         for (int64_t i = 0; i < count; i++)
             LC_TRY(lc_source_read(source, first + i * stride, 1, (char *)into + (size_t)i * size,
                                   error));
@@ -26,7 +28,9 @@ static lc_status gather(const lc_source *source, int64_t first, int64_t stride, 
     const void *values;
     const lc_status status =
         lc_move_window(&window, first, (count - 1) * stride + 1, &values, error);
-    for (int64_t i = 0; i < count && status == LC_OK; i++)
+    if (status == LC_OK && stride == 1)
+        memcpy(into, values, (size_t)count * size);
+    for (int64_t i = 0; i < count && status == LC_OK && stride != 1; i++)
         memcpy((char *)into + (size_t)i * size, (const char *)values + (size_t)(i * stride) * size,
                size);
     lc_close_window(&window);
@@ -37,7 +41,7 @@ static lc_status gather(const lc_source *source, int64_t first, int64_t stride, 
 static lc_status read_bytes(const lc_source *source, int64_t offset, int64_t count, void *into,
                             lc_error *error) {
     const int64_t size = (int64_t)lc_dtype_size(source->dtype);
-    return lc_source_read(source, offset / size, lc_divide_up(count, size), into, error);
+    return gather(source, offset / size, 1, lc_divide_up(count, size), into, error);
 }
 
 LC_INLINED void split_loop(const uint8_t *restrict bytes, int64_t count, uint8_t *restrict codes) {
@@ -144,8 +148,8 @@ static lc_status read_scales(const lc_packed *self, piece at, blocks *found, lc_
                           row % self->scale_rows,
                       self->scale_rows, found->count, stored, error));
     else
-        LC_TRY(lc_source_read(&self->scales, row * self->scale_columns + found->first, found->count,
-                              stored, error));
+        LC_TRY(gather(&self->scales, row * self->scale_columns + found->first, 1, found->count,
+                      stored, error));
     if (self->scales.dtype == LC_DTYPE_F8_E4M3)
         convert_codes(LC_CODE_E4M3, (const uint8_t *)stored, found->count, found->scales);
     else /* A byte is the exponent of a power of two. */

@@ -31,6 +31,8 @@ typedef struct sweep {
 typedef struct piece {
     float *reference, *port, *bounds; /* one allocation */
     int64_t count;
+    const char *next; /* the stored original's next piece, which need not exist */
+    int64_t value_bytes;
 } piece;
 
 LC_INLINED uint32_t larger(uint32_t a, uint32_t b) {
@@ -80,8 +82,12 @@ LC_INLINED float share_of(float error, float reference) {
 LC_INLINED void measure_loop(const sweep *self, const piece *part, sums *found) {
     const int64_t span =
         self->encoding->span > self->encoding->group ? self->encoding->span : self->width;
-    for (int64_t at = 0; at < part->count; at += span)
+    for (int64_t at = 0; at < part->count; at += span) {
+        /* Otherwise memory would rest during all of this arithmetic. */
+        for (int64_t byte = 0; byte < span * part->value_bytes; byte += 64)
+            __builtin_prefetch(part->next + at * part->value_bytes + byte, 0, 2);
         bound_span(self, part->reference + at, span, part->bounds + at);
+    }
     const float *restrict original = part->reference, *restrict decoded = part->port,
                           *restrict allowed = part->bounds;
     float reference = 0, products = 0, errors = 0, bounds = 0;
@@ -145,11 +151,15 @@ static void add_piece(sweep *self, const piece *part, int64_t first, const sums 
                   all->bad + found->bad};
 }
 
-static lc_status check_piece(sweep *self, const piece *part, int64_t first, lc_error *error) {
+static lc_status check_piece(sweep *self, lc_window *window, piece *part, int64_t first,
+                             lc_error *error) {
     if (!part->reference)
         return lc_out_of_memory(error);
-    LC_TRY(lc_source_read_floats(&self->pair.reference->source, first, part->count, part->reference,
-                                 error));
+    const void *stored;
+    LC_TRY(lc_move_window(window, first, part->count, &stored, error));
+    lc_convert_to_float(window->source->dtype, stored, part->count, part->reference);
+    part->value_bytes = (int64_t)lc_dtype_size(window->source->dtype);
+    part->next = (const char *)stored + part->count * part->value_bytes;
     LC_TRY(lc_source_read(&self->pair.port->source, first, part->count, part->port, error));
     sums found;
     measure_piece(self, part, &found);
@@ -167,14 +177,17 @@ static lc_status run_sweep(sweep *self, int threads, lc_error *error) {
 #pragma omp parallel num_threads(threads) if (total > 16 * step)
     {
         float *values = lc_allocate_unfilled(3 * step, sizeof *values);
-#pragma omp for schedule(dynamic, 8)
+        lc_window window = lc_open_window(&self->pair.reference->source);
+#pragma omp for schedule(dynamic, 64)
         for (int64_t first = 0; first < total; first += step) {
-            const piece part = {values, values ? values + step : NULL,
-                                values ? values + 2 * step : NULL, lc_min(step, total - first)};
+            piece part = {values, values ? values + step : NULL, values ? values + 2 * step : NULL,
+                          .count = lc_min(step, total - first)};
             lc_error cause;
-            if (!lc_has_failed(&failure) && check_piece(self, &part, first, &cause) != LC_OK)
+            if (!lc_has_failed(&failure) &&
+                check_piece(self, &window, &part, first, &cause) != LC_OK)
                 lc_record_failure(&failure, &cause);
         }
+        lc_close_window(&window);
         free(values);
     }
     return lc_report_failure(&failure, error);

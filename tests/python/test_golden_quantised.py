@@ -36,21 +36,21 @@ def port_of(model, weights, theta_factor=1):
 
 def test_the_ports_weights_tell_its_cost_from_its_fault(capsys):
     model = save_llama(Path("model"), width=128)
-    weights = quantise(model, "W4A16", "int4")
+    weights = quantise(model, "W8A16", "int8")
     given = ("--tokens", ",".join(map(str, TOKENS)), "--activations")
     golden(*given, path="plain.safetensors")
-    assert golden(*given, "--weights", "int4")[0].metadata["weights"] == "int4"
+    assert golden(*given, "--weights", "int8")[0].metadata["weights"] == "int8"
     assert "warning" not in capsys.readouterr().err
 
-    port = port_of(model, weights)
-    assert "--weights" in report("compare", "plain.safetensors", port)["advice"]
-    assert "--weights" in run("diagnose", "plain.safetensors", port).stdout
+    port, gate = port_of(model, weights), ("--max_kl_div", "1e-4")
+    assert "--weights" in report("compare", "plain.safetensors", port, *gate)["advice"]
+    assert "--weights" in run("diagnose", "plain.safetensors", port, *gate).stdout
     assert report("diagnose", "golden.safetensors", port)["passed"]
     port = port_of(model, weights, 0.5)
-    found = logitcheck.diagnose("golden.safetensors", port, replay="model", weights="int4")
+    found = logitcheck.diagnose("golden.safetensors", port, replay="model", weights="int8")
     assert found.causes == ["rope-theta"]
 
-    folder = damaged("int4", lambda x: x["model.layers.0.mlp.up_proj.weight_scale"].mul_(2))
+    folder = damaged("int8", lambda x: x["model.layers.0.mlp.up_proj.weight_scale"].mul_(2))
     golden(*given, "--weights", folder)
     assert "fails `logitcheck tensors`" in capsys.readouterr().err
 
