@@ -316,7 +316,8 @@ def llama_permute(weight, heads):
             48,
         ),
         ((96, 96), lambda w: w.astype(ml_dtypes.float8_e4m3fn), "rounded", None),
-        ((96, 96), lambda w: w[::-1], None, None),
+        ((96, 96), lambda w: w[::-1], "row-blocks-reordered", 1),
+        ((96, 96), lambda w: w[:, ::-1], None, None),
         ((96, 96), lambda w: w * 2 + 1, None, None),
     ],
 )
