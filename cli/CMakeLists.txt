@@ -5,6 +5,7 @@ add_library(lc_commands OBJECT
     demo/command.c
     demo/synthetic.c
     diagnose.c
+    engine.c
     flags.c
     inspect/convert.c
     inspect/inspect.c

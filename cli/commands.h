@@ -10,6 +10,8 @@ lc_status cli_run_command(cli_invocation *call);
 
 lc_status cli_run(cli_invocation *call);
 lc_status cli_merge(cli_invocation *call);
+lc_status cli_check(cli_invocation *call);
+lc_status cli_record(cli_invocation *call);
 lc_status cli_compare(cli_invocation *call);
 lc_status cli_diagnose(cli_invocation *call);
 lc_status cli_tensors(cli_invocation *call);

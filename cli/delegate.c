@@ -51,9 +51,14 @@ bool cli_has_remote_path(const cli_paths *paths) {
     return false;
 }
 
-/* These commands of the package are named like the extras that they need. */
-static bool is_own_command(char **argv) {
-    return strcmp(argv[0], "golden") == 0 || strcmp(argv[0], "replay") == 0;
+/* The extra of the package that a command needs; NULL for one that only has remote paths. */
+static const char *extra_for(char **argv) {
+    static const char *const extras[][2] = {
+        {"golden", "golden"}, {"replay", "replay"}, {"check", "check"}, {"record", "check"}};
+    for (size_t i = 0; i < LC_COUNT_OF(extras); i++)
+        if (strcmp(argv[0], extras[i][0]) == 0)
+            return extras[i][1];
+    return NULL;
 }
 
 /* Like system(), it leaves Ctrl-C to the child, which has files to clean up. */
@@ -104,8 +109,8 @@ static lc_status try_each_python(const char **words, const char *program, char *
     return lc_fail(error, LC_ERROR_ARGUMENT,
                    "%s needs the Python package, which %s cannot load; pip install "
                    "'logitcheck[%s]', or set LOGITCHECK_PYTHON to a Python that has it",
-                   is_own_command(argv) ? argv[0] : "a remote path or hub id",
-                   is_chosen ? chosen : "python3", is_own_command(argv) ? argv[0] : "remote");
+                   extra_for(argv) ? argv[0] : "a remote path or hub id",
+                   is_chosen ? chosen : "python3", extra_for(argv) ? extra_for(argv) : "remote");
 }
 
 /* Keeps a mistyped OWNER/NAME recognisable in whatever went wrong. */

@@ -151,6 +151,7 @@ lc_status cli_report(cli_invocation *call, const lc_renderers *renderers, const 
 void cli_finish(cli_invocation *call) {
     lc_close(&call->context);
     lc_messages_free(&call->warnings);
+    free(call->keywords);
     free(call->arguments.operands.items);
     free(call->arguments.paths.items);
 }

@@ -22,6 +22,7 @@ typedef struct cli_invocation {
     /* cli_start() ended the command although its flags were good: it only parses, or has a remote
      * path. */
     bool has_stopped;
+    char *keywords; /* JSON, with which the Python package is to finish the command; or NULL */
     lc_error *error;
 } cli_invocation;
 

@@ -24,12 +24,14 @@ typedef struct command {
 } command;
 
 static const command commands[] = {
+    {"check", cli_check, "from a model and an engine to the cause, in one command"},
     {"compare", cli_compare, "compare a port's logits with the golden ones, token by token"},
     {"diagnose", cli_diagnose, "say where the port first goes wrong, and why"},
     {"tensors", cli_tensors, "compare checkpoints or kernel outputs, tensor by tensor"},
     {"preprocess", cli_preprocess, "make or check pixel_values, bit for bit as Hugging Face does"},
     {"positions", cli_positions, "make or check M-RoPE position ids"},
     {"golden", NULL, "run a Hugging Face model and save its logits as the reference"},
+    {"record", cli_record, "run an engine on a golden's prompts and save what it gives"},
     {"inspect", cli_inspect, "list a file's cases, tensors, real precision and metadata"},
     {"convert", cli_convert, "turn any readable file into safetensors, without loss"},
     {"run", cli_run, "run a suite of checks and timings against a baseline"},
@@ -110,6 +112,8 @@ static int run_native(const command *chosen, char **argv, bool is_local_only) {
         exit_code = hand_over(argv, &call.arguments.paths);
     else if (status != LC_OK)
         exit_code = report_error(error.message);
+    else if (call.keywords)
+        exit_code = hand_over((char *[]){argv[0], call.keywords, NULL}, &(cli_paths){0});
     cli_finish(&call);
     is_working = false;
     return exit_code;

@@ -156,7 +156,7 @@ static lc_status render_text(const void *given, bool has_colour, char **text, lc
     return lc_text_finish(&page.text, text, error);
 }
 
-static const lc_renderers renderers = {render_text, render_json};
+static const lc_renderers renderers = {render_text, render_json, NULL};
 
 static lc_status run(cli_invocation *call, selftest *result) {
     const cli_usage usage = {

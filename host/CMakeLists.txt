@@ -22,6 +22,10 @@ add_library(lc_host STATIC
     case/timeline.c
     case/view.c
     case/vision.c
+    check/distance.c
+    check/probe.c
+    check/result.c
+    check/weights.c
     compare/case_rows.c
     compare/cautions.c
     compare/compare.c
@@ -114,7 +118,9 @@ add_library(lc_host STATIC
     report/compare_json.c
     report/compare_report.c
     report/compare_text.c
+    report/check_report.c
     report/diagnose_report.c
+    report/html/check_page.c
     report/html/chart.c
     report/html/compare_page.c
     report/html/elements.c

@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 
 # A folder stands for its subfolders too, except host: each of its folders must be named here.
 layers=(include core cuda golden preprocess host/cpu host host/model host/case host/tensors
-    host/compare host/inputs host/diagnose host/report suite cli)
+    host/compare host/inputs host/diagnose host/check host/report suite cli)
 # Programs of their own, which may include anything, and which nothing above may include.
 layers+=(tests bench examples)
 

@@ -73,8 +73,8 @@ static void read_name(const reader *self) {
 }
 
 static void read_check(const reader *self) {
-    static const char *const checks[] = {"compare",    "tensors",   "diagnose",
-                                         "preprocess", "positions", "none"};
+    static const char *const checks[] = {"compare",   "tensors", "diagnose", "preprocess",
+                                         "positions", "check",   "none"};
     lc_yaml_entry entry;
     self->read->check = checks[0];
     if (!find_key(self, "check", &entry))
@@ -87,7 +87,8 @@ static void read_check(const reader *self) {
     }
     lc_yaml_refuse(
         self->yaml, entry.value,
-        "unknown check '%s'; there are compare, tensors, diagnose, preprocess, positions and none",
+        "unknown check '%s'; there are compare, tensors, diagnose, preprocess, positions, check "
+        "and none",
         name);
 }
 
@@ -154,7 +155,7 @@ static bool read_flag(const reader *self, const lc_yaml_entry *entry) {
         return false;
     lc_messages values = {0};
     read_list(self, entry, &values);
-    const bool repeats = lc_has_suffix(entry->key, "grid");
+    const bool repeats = lc_has_suffix(entry->key, "grid") || strcmp(entry->key, "image") == 0;
     bool is_known = true;
     lc_text joined = {0};
     for (size_t i = 0; i < values.count; i++) {
@@ -252,12 +253,16 @@ static bool takes_golden(const reader *self) {
     return is_check(self, "compare") || is_check(self, "tensors") || is_check(self, "diagnose");
 }
 
+static bool takes_port(const reader *self) {
+    return !is_check(self, "none") && !is_check(self, "check");
+}
+
 /* False for a key that means nothing to this case. */
 static bool read_key(const reader *self, const lc_yaml_entry *entry) {
     lc_suite_case *read = self->read;
     if (lc_yaml_key_is(entry, "golden") && takes_golden(self)) {
         add_input(self, read->golden = read_text(self, entry), entry->value);
-    } else if (lc_yaml_key_is(entry, "port") && !is_check(self, "none")) {
+    } else if (lc_yaml_key_is(entry, "port") && takes_port(self)) {
         add_input(self, read->port = read_text(self, entry), entry->value);
     } else if (lc_yaml_key_is(entry, "images") && is_check(self, "preprocess")) {
         read_list(self, entry, &read->images);
@@ -323,8 +328,10 @@ static const char *find_fault(const reader *self) {
     const lc_suite_case *read = self->read;
     if (!*read->name)
         return "needs a name";
-    if (is_check(self, "none") ? !read->command.count : !read->port)
-        return is_check(self, "none") ? "needs a command" : "needs a port";
+    if (is_check(self, "none") && !read->command.count)
+        return "needs a command";
+    if (takes_port(self) && !read->port)
+        return "needs a port";
     if (!read->command.count && has_only_empty_commands(self))
         return "has an empty command";
     if (takes_golden(self) && !read->golden)

@@ -18,7 +18,7 @@ static void list_arguments(const lc_suite_case *spec, lc_messages *words) {
     lc_add_message(words, "--json=-");
     for (size_t i = 0; i < spec->flags.count; i++)
         lc_add_message(words, "%s", spec->flags.items[i]);
-    if (!spec->golden)
+    if (!spec->golden && spec->port)
         lc_add_message(words, "--check=%s", spec->port);
     lc_add_message(words, "--");
     for (size_t i = 0; i < spec->images.count; i++)
@@ -58,6 +58,10 @@ static void copy_reasons(const cJSON *report, lc_messages *reasons) {
                        lc_member_text(report, "finding"));
     cJSON_ArrayForEach(item, lc_member(report, "causes")) {
         lc_add_message(reasons, "%s: %s", lc_member_text(item, "id"),
+                       lc_member_text(item, "evidence"));
+    }
+    cJSON_ArrayForEach(item, lc_member(report, "findings")) {
+        lc_add_message(reasons, "%s: %s", lc_member_text(item, "stage"),
                        lc_member_text(item, "evidence"));
     }
 }

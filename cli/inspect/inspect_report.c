@@ -143,5 +143,5 @@ static lc_status render_conversion_json(const void *result, char **text, lc_erro
     return lc_json_finish(root, text, error);
 }
 
-const lc_renderers lc_inspection_renderers = {render_inspection_text, render_inspection_json};
-const lc_renderers lc_conversion_renderers = {render_conversion_text, render_conversion_json};
+const lc_renderers lc_inspection_renderers = {render_inspection_text, render_inspection_json, NULL};
+const lc_renderers lc_conversion_renderers = {render_conversion_text, render_conversion_json, NULL};

@@ -48,7 +48,7 @@ static lc_status render_json(const void *result, char **text, lc_error *error) {
     return lc_render_comparison_json(result, text, error);
 }
 
-const lc_renderers lc_comparison_renderers = {render_text, render_json};
+const lc_renderers lc_comparison_renderers = {render_text, render_json, NULL};
 
 lc_status lc_comparison_report(const lc_comparison *result, lc_report_format format, char **text,
                                lc_error *error) {

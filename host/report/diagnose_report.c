@@ -6,44 +6,35 @@
 #define MAX_SHOWN_EDITS 8
 #define MAX_SHOWN_PLACES 4
 
-static void show_line(lc_page *page, const char *label, const char *text) {
-    lc_text_printf(&page->text, "%-10s", label);
-    lc_page_quote(page, text);
-    lc_page_end_line(page);
-}
-
-static void show_list(lc_page *page, const char *label, const lc_messages *lines) {
-    for (size_t i = 0; i < lines->count; i++)
-        show_line(page, i ? "" : label, lines->items[i]);
-}
-
 static void show_edits(lc_page *page, const lc_diagnosis *result) {
     lc_messages shown = result->edit_sentences;
     shown.count = shown.count > MAX_SHOWN_EDITS + 1 ? MAX_SHOWN_EDITS : shown.count;
-    show_list(page, "edits", &shown);
+    lc_page_list(page, "edits", &shown);
     if (shown.count < result->edit_count)
         lc_text_printf(&page->text, "%-10sand %zu more, which --json lists\n", "",
                        result->edit_count - shown.count);
 }
 
+void lc_page_cause(lc_page *page, const lc_cause *cause) {
+    lc_text_add(&page->text, "\ncause     ");
+    lc_page_style(page, LC_STYLE_CAUTION);
+    lc_text_printf(&page->text, "%s%s", cause->id, cause->is_probable ? " (probable)" : "");
+    lc_page_style(page, LC_STYLE_PLAIN);
+    lc_page_end_line(page);
+    if (cause->place)
+        lc_page_line(page, "place", cause->place);
+    lc_page_line(page, "evidence", cause->evidence);
+    lc_page_line(page, "change", cause->advice);
+}
+
 static void show_causes(lc_page *page, const lc_diagnosis *result) {
-    for (const lc_cause *cause = result->causes; cause < result->causes + result->cause_count;
-         cause++) {
-        lc_text_add(&page->text, "\ncause     ");
-        lc_page_style(page, LC_STYLE_CAUTION);
-        lc_text_printf(&page->text, "%s%s", cause->id, cause->is_probable ? " (probable)" : "");
-        lc_page_style(page, LC_STYLE_PLAIN);
-        lc_page_end_line(page);
-        if (cause->place)
-            show_line(page, "place", cause->place);
-        show_line(page, "evidence", cause->evidence);
-        show_line(page, "change", cause->advice);
-    }
+    for (size_t i = 0; i < result->cause_count; i++)
+        lc_page_cause(page, &result->causes[i]);
 }
 
 static void show_replay(lc_page *page, const lc_replay_report *replay) {
     if (replay->logits)
-        show_line(page, "logits", replay->logits);
+        lc_page_line(page, "logits", replay->logits);
     int count = 0;
     for (const lc_fault *fault = replay->faults; fault < replay->faults + replay->fault_count;
          fault++) {
@@ -99,20 +90,20 @@ static lc_status render_text(const void *given, bool has_colour, char **text, lc
                        (int)result->entry);
     lc_text_add(&page.text, "\n\n");
     if (result->stage) {
-        show_line(&page, "finding", result->finding);
+        lc_page_line(&page, "finding", result->finding);
         show_edits(&page, result);
         show_causes(&page, result);
         if (result->replay)
             show_replay(&page, result->replay);
         if (!result->cause_count && !(result->replay && result->replay->fault_count))
             lc_text_add(&page.text, "\ncause     no detector explains it\n");
-        show_list(&page, "it may be", &result->candidates);
+        lc_page_list(&page, "it may be", &result->candidates);
         if (result->next_dump)
-            show_line(&page, "dump next", result->next_dump);
+            lc_page_line(&page, "dump next", result->next_dump);
         lc_page_end_line(&page);
     }
-    show_list(&page, "matched", &result->matched);
-    show_list(&page, "untested", &result->untested);
+    lc_page_list(&page, "matched", &result->matched);
+    lc_page_list(&page, "untested", &result->untested);
     show_pairings(&page, result);
     lc_page_warnings(&page, &result->warnings);
     return lc_text_finish(&page.text, text, error);
@@ -123,7 +114,7 @@ lc_status lc_render_diagnosis_hint(const lc_diagnosis *brief, bool has_colour, c
     lc_page page = {.has_colour = has_colour};
     if (brief && brief->stage) {
         lc_page_end_line(&page);
-        show_line(&page, brief->stage, brief->finding);
+        lc_page_line(&page, brief->stage, brief->finding);
         show_edits(&page, brief);
         show_causes(&page, brief);
     }
@@ -132,7 +123,7 @@ lc_status lc_render_diagnosis_hint(const lc_diagnosis *brief, bool has_colour, c
     return lc_text_finish(&page.text, text, error);
 }
 
-static void add_cause(lc_json entry, const lc_cause *cause) {
+void lc_json_cause(lc_json entry, const lc_cause *cause) {
     lc_json_string(entry, "id", cause->id);
     lc_json_string(entry, "evidence", cause->evidence);
     lc_json_string(entry, "advice", cause->advice);
@@ -217,7 +208,7 @@ static lc_status render_json(const void *given, char **text, lc_error *error) {
         add_edit(lc_json_object(edits, NULL), &result->edits[i]);
     const lc_json causes = lc_json_list(root, "causes");
     for (size_t i = 0; i < result->cause_count; i++)
-        add_cause(lc_json_object(causes, NULL), &result->causes[i]);
+        lc_json_cause(lc_json_object(causes, NULL), &result->causes[i]);
     lc_json_messages(root, "candidates", &result->candidates);
     lc_json_string(root, "dump_next", result->next_dump);
     lc_json_messages(root, "matched", &result->matched);
@@ -236,7 +227,7 @@ static lc_status render_json(const void *given, char **text, lc_error *error) {
     return lc_json_finish(root, text, error);
 }
 
-const lc_renderers lc_diagnosis_renderers = {render_text, render_json};
+const lc_renderers lc_diagnosis_renderers = {render_text, render_json, NULL};
 
 lc_status lc_diagnosis_report(const lc_diagnosis *result, lc_report_format format, char **text,
                               lc_error *error) {

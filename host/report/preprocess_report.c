@@ -122,4 +122,4 @@ static lc_status render_json(const void *result, char **text, lc_error *error) {
     return lc_json_finish(root, text, error);
 }
 
-const lc_renderers lc_preprocess_renderers = {render_text, render_json};
+const lc_renderers lc_preprocess_renderers = {render_text, render_json, NULL};

@@ -1,4 +1,4 @@
-/* The two forms that every kind of result has. Texts are for free(). */
+/* The forms of a result. Texts are for free(). */
 #ifndef LC_HOST_REPORT_RENDERERS_H
 #define LC_HOST_REPORT_RENDERERS_H
 
@@ -7,6 +7,7 @@
 typedef struct lc_renderers {
     lc_status (*text)(const void *result, bool has_colour, char **text, lc_error *error);
     lc_status (*json)(const void *result, char **text, lc_error *error);
+    lc_status (*html)(const void *result, char **text, lc_error *error); /* may be NULL */
 } lc_renderers;
 
 /* What the public *_report() functions do. */

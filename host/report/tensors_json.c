@@ -124,7 +124,7 @@ static lc_status render_json(const void *given, char **text, lc_error *error) {
     return lc_json_finish(root, text, error);
 }
 
-const lc_renderers lc_tensors_renderers = {lc_render_tensors_text, render_json};
+const lc_renderers lc_tensors_renderers = {lc_render_tensors_text, render_json, NULL};
 
 lc_status lc_tensor_comparison_report(const lc_tensor_comparison *result, lc_report_format format,
                                       char **text, lc_error *error) {

@@ -53,6 +53,17 @@ void lc_page_end_line(lc_page *page) {
     lc_text_add(text, "\n");
 }
 
+void lc_page_line(lc_page *page, const char *label, const char *text) {
+    lc_text_printf(&page->text, "%-10s", label);
+    lc_page_quote(page, text);
+    lc_page_end_line(page);
+}
+
+void lc_page_list(lc_page *page, const char *label, const lc_messages *lines) {
+    for (size_t i = 0; i < lines->count; i++)
+        lc_page_line(page, i ? "" : label, lines->items[i]);
+}
+
 void lc_page_outcome(lc_page *page, lc_outcome outcome) {
     static const lc_style styles[] = {LC_STYLE_BAD, LC_STYLE_CAUTION, LC_STYLE_GOOD};
     lc_page_style(page, styles[outcome]);

@@ -30,6 +30,10 @@ void lc_page_cell(lc_page *page, const char *untrusted, size_t length, int width
 /* Ends the line, without its trailing spaces. */
 void lc_page_end_line(lc_page *page);
 
+/* Untrusted lines beside a label, which stands before the first. */
+void lc_page_line(lc_page *page, const char *label, const char *text);
+void lc_page_list(lc_page *page, const char *label, const lc_messages *lines);
+
 /* The outcome's word, in its colour. */
 void lc_page_outcome(lc_page *page, lc_outcome outcome);
 void lc_page_verdict(lc_page *page, bool passed);

@@ -11,6 +11,9 @@
 
 #define LC_SHOWN_MISMATCHES 5
 
+/* In the warning about the tensors that one GGUF cannot have. */
+#define LC_TWO_FILES "llama.cpp keeps the language model and the projector in two files"
+
 /* Indices are row-major places in the whole tensor. */
 typedef struct lc_mismatch {
     int64_t index;

@@ -147,8 +147,8 @@ static lc_status pair_keys(run *self, lc_error *error) {
                          &result->extra);
     if (self->in_other_file)
         lc_add_message(&result->warnings,
-                       "%zu tensors were not compared, since llama.cpp keeps the language model "
-                       "and the projector in two files; compare the other one too",
+                       "%zu tensors were not compared, since " LC_TWO_FILES
+                       "; compare the other one too",
                        self->in_other_file);
     return lc_check_patterns_used(&self->rules, error);
 }

@@ -82,7 +82,9 @@ typedef enum lc_isa {
 
 typedef enum lc_report_format {
     LC_REPORT_TEXT = 0,
-    LC_REPORT_JSON = 1
+    LC_REPORT_JSON = 1,
+    LC_REPORT_COLOURED_TEXT, /* for a terminal */
+    LC_REPORT_HTML           /* only where a function says so */
 } lc_report_format;
 
 /* The value of a numeric option that was not given. */

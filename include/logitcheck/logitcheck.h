@@ -5,6 +5,7 @@
 #include "base.h"
 #include "compare.h"
 #include "diagnose.h"
+#include "engine_check.h"
 #include "preprocess.h"
 #include "shards.h"
 #include "tensors.h"

@@ -5,11 +5,13 @@ from typing import Any
 
 from . import _native
 from ._capture import capture
+from ._check import EngineCheck, check
 from ._compare import Settings, assert_close, compare
 from ._diagnose import Cause, Diagnosis, causes, diagnose
 from ._dump import Dump, load, load_cases, load_weights, save, save_cases
 from ._errors import Error
 from ._preprocess import positions, preprocess
+from ._record import record
 from ._results import Comparison, Result
 from ._tensors import compare_tensors
 
@@ -19,12 +21,14 @@ __all__ = [
     "Comparison",
     "Diagnosis",
     "Dump",
+    "EngineCheck",
     "Error",
     "Result",
     "Settings",
     "assert_close",
     "capture",
     "causes",
+    "check",
     "compare",
     "compare_tensors",
     "diagnose",
@@ -33,6 +37,7 @@ __all__ = [
     "load_weights",
     "positions",
     "preprocess",
+    "record",
     "save",
     "save_cases",
 ]

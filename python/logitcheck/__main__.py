@@ -1,4 +1,4 @@
-"""The Python half of the command: `golden`, the model of a replay, and remote paths.
+"""The Python half of the command: `golden`, engines, the model of a replay, and remote paths.
 
 The executable knows its flags, so it says which arguments are remote (cli/delegate.c).
 `python -m logitcheck` therefore starts it, and it calls back into `serve_command` if need be.
@@ -19,7 +19,7 @@ from importlib import metadata
 from pathlib import Path
 from types import FrameType
 
-from . import _native, _replay, remote
+from . import _engine_commands, _native, _replay, remote
 from ._errors import Error
 from ._text import visible
 
@@ -42,7 +42,12 @@ def main(argv: list[str]) -> int:
 
 def serve_command(command: str, roles: str, argv: list[str]) -> int:
     """Runs `argv` for the executable `command`. `roles` has one letter for each argument."""
-    own = {"golden": _run_golden, "replay": _run_replay}.get(argv[0])
+    own = {
+        "golden": _run_golden,
+        "replay": _run_replay,
+        "check": _engine_commands.run_check,
+        "record": _engine_commands.run_record,
+    }.get(argv[0])
     return _guarded(lambda: own(argv) if own else _run_locally(command, roles, argv))
 
 
@@ -59,7 +64,9 @@ def _guarded(action: Callable[[], int]) -> int:
         number = signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
-    except (Error, OSError) as error:
+    except Error as error:  # It has escaped what it quotes, and may hold an engine's log.
+        print(f"logitcheck: {error}", file=sys.stderr)
+    except OSError as error:
         _complain(str(error))
     except BaseException:
         print(*map(visible, traceback.format_exc().splitlines()), sep="\n", file=sys.stderr)

@@ -28,7 +28,8 @@ from ._text import visible
 UNSET = -1
 MAX_RANK = 8
 HOST, CUDA = 0, 1
-TEXT_REPORT, JSON_REPORT = 0, 1
+TEXT_REPORT, JSON_REPORT, COLOURED_REPORT, HTML_REPORT = range(4)
+NOTE, UNTESTED, OBSTACLE = range(3)
 OUT_OF_MEMORY, DEVICE_FAILURE = 6, 7
 
 # Each in the order of its enumeration.
@@ -187,6 +188,30 @@ class ReplayOptions(Sized):
     _fields_ = _fields(socket=c_int, model=c_char_p, budget=c_double)
 
 
+class EngineCheckOptions(Sized):
+    _fields_ = _fields(
+        model=c_char_p,
+        model_folder=c_char_p,
+        max_quantisation_kl=c_double,
+        accept_lower_bound=c_bool,
+    )
+
+
+class Probe(Sized):
+    _fields_ = _fields(
+        name=c_char_p,
+        port=c_char_p,
+        golden=c_char_p,
+        on_weights=c_char_p,
+        on_pixels=c_char_p,
+        floor=c_char_p,
+        quantised_floor=c_char_p,
+        image=c_char_p,
+        reading=c_char_p,
+        replay=c_void_p,
+    )
+
+
 class CauseEntry(ctypes.Structure):
     _fields_ = _fields(id=c_char_p, stage=c_char_p, advice=c_char_p)
 
@@ -254,9 +279,11 @@ for _name in (
     "lc_arrays_metadata_key",
     "lc_arrays_metadata",
     "lc_arrays_warning",
+    "lc_engine_check_obstacle",
 ):
     getattr(library, _name).restype = c_char_p
 library.lc_diagnosis_passed.restype = library.lc_comparison_is_inconclusive.restype = c_bool
+library.lc_engine_check_passed.restype = c_bool
 library.lc_arrays_next_case.restype = c_void_p
 library.lc_cause_at.restype = POINTER(CauseEntry)
 library.lc_arrays_count.restype = library.lc_comparison_case_count.restype = c_size_t

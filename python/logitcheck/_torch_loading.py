@@ -37,6 +37,14 @@ def _model_class(config: Any) -> Any:
     raise Error(f"a {config.model_type} model is neither a causal text nor an image-text model")
 
 
+def model_without_weights(source: str, **origin: Any) -> Any:
+    config = transformers.AutoConfig.from_pretrained(source, **origin)
+    with torch.device("meta"):
+        return _model_class(config).from_config(
+            config, trust_remote_code=origin.get("trust_remote_code")
+        )
+
+
 def load_model(
     source: str,
     dtype: str,
@@ -57,14 +65,8 @@ def load_model(
     }
     if weights:
         # The loader alone knows how a checkpoint's names and shapes map to the model's.
-        with torch.device("meta"):
-            concrete = type(
-                _model_class(config).from_config(
-                    config, trust_remote_code=origin.get("trust_remote_code")
-                )
-            )
+        concrete = type(model_without_weights(source, **origin))
         state = merged_weights(source, weights)
-        config = transformers.AutoConfig.from_pretrained(source, **origin)
         model, loading = concrete.from_pretrained(None, config=config, state_dict=state, **settings)
     else:
         model, loading = _model_class(config).from_pretrained(source, **settings, **origin)

@@ -74,7 +74,7 @@ def writable(location: str) -> Iterator[str]:
         if name in ("", ".", "..") or not store.is_below_root():
             raise Error(f"{location}: an output needs a file name")
     # The cache is on a disk, while the temporary folder is often in memory.
-    with tempfile.TemporaryDirectory(prefix="upload-", dir=_cache_folder()) as folder:
+    with tempfile.TemporaryDirectory(prefix="upload-", dir=cache_folder()) as folder:
         local = os.path.join(folder, name)
         yield local
         with _naming_failures(location, "write"):
@@ -146,7 +146,7 @@ def _shows_progress() -> bool:
     return sys.stderr is not None and sys.stderr.isatty()
 
 
-def _cache_folder() -> Path:
+def cache_folder() -> Path:
     base = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     folder = Path(os.environ.get("LOGITCHECK_CACHE") or Path(base, "logitcheck")).absolute()
     try:
@@ -164,7 +164,7 @@ def _cached(url: str, version: object, make: Callable[[Path], None]) -> str:
     """Keeps one version of each URL. It takes its final name only once `make` has finished."""
     import fcntl
 
-    entry = _cache_folder() / "remote" / _digest(url)
+    entry = cache_folder() / "remote" / _digest(url)
     entry.mkdir(parents=True, exist_ok=True)
     final = entry / _digest(version) / url.rpartition("/")[2]
     with open(entry.with_suffix(".lock"), "w") as lock:
@@ -287,7 +287,7 @@ class _Hub:
 
     def _list_files(self) -> tuple[str, list[str]]:
         """The commit and its files. Offline, the last listing tells a whole folder from a part."""
-        record = _cache_folder() / "hub" / f"{_digest(tuple(self.repository))}.json"
+        record = cache_folder() / "hub" / f"{_digest(tuple(self.repository))}.json"
         is_offline = importlib.import_module("huggingface_hub.constants").HF_HUB_OFFLINE
         if is_offline and record.exists():
             commit, files = json.loads(record.read_bytes())

@@ -144,4 +144,4 @@ static lc_status render_json(const void *report, char **text, lc_error *error) {
     return lc_json_print(report, LC_JSON_INDENTED, text, error);
 }
 
-const lc_renderers lc_suite_renderers = {render_text, render_json};
+const lc_renderers lc_suite_renderers = {render_text, render_json, NULL};

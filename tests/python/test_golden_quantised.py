@@ -12,8 +12,8 @@ from engines import TINY, save_llama
 from quantisers import damaged, quantise
 
 import logitcheck
+from logitcheck._rounding import rounded
 from logitcheck.golden import main
-from logitcheck.golden._rounding import rounded
 
 TOKENS = list(range(40, 100))
 

@@ -111,6 +111,8 @@ lc_status lc_send_case(lc_session *self, lc_error *error) {
     }
     const char *attention = lc_record_metadata(self->walk->sides[LC_GOLDEN], "attn_implementation");
     cJSON_AddStringToObject(message, "attention", attention ? attention : "");
+    if (lc_activation_type(self))
+        cJSON_AddStringToObject(message, "activation_type", lc_activation_type(self));
     /* The head needs some row to work on. */
     lc_add_integers(message, "logit_rows", self->logit_rows,
                     self->logits ? lc_max(self->logits->layout.count, 1) : 1);

@@ -190,7 +190,9 @@ lc_status lc_measure_sites(lc_session *self, lc_error *error) {
     LC_TRY(run_golden(self, error));
     const lc_run survey = {.role = LC_PORT, .is_survey = true, .visit = visit_port};
     LC_TRY(lc_run_model(self, &survey, error));
-    self->report->precision = precision_of(self, LC_PORT);
+    /* Float32's noise is scaled down from a measured one, and quantisation's must not be. */
+    self->report->precision = coarser(precision_of(self, LC_PORT),
+                                      lc_activation_type(self) ? LC_DTYPE_F16 : LC_DTYPE_F32);
     lc_run noise = {.role = LC_PORT, .is_noisy = true, .visit = visit_noise};
     if (!(noise.state = lc_allocate_unfilled(1, sizeof(lc_sketch))))
         return lc_out_of_memory(error);

@@ -72,6 +72,12 @@ static inline int lc_site_index(const lc_session *session, const lc_site *site) 
     return (int)(site - session->sites);
 }
 
+/* What the floor's run has rounded the inputs of its products to, or NULL. */
+static inline const char *lc_activation_type(const lc_session *session) {
+    const lc_alignment *floor = session->walk->floor;
+    return floor ? lc_record_metadata(floor->sides[LC_PORT]->record, "activation_type") : NULL;
+}
+
 /* Its place in `judged`, and in the report; -1 for none. */
 static inline int lc_step_of_site(const lc_session *session, const lc_site *site) {
     int step = session->judged_count - 1;

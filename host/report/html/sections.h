@@ -12,6 +12,7 @@ void lc_html_comparison_verdict(lc_text *out, const lc_comparison *result, size_
 void lc_html_diagnosis_verdict(lc_text *out, const lc_diagnosis *result);
 void lc_html_cases(lc_text *out, const lc_comparison *result, size_t shown);
 
+void lc_html_cause(lc_text *out, const lc_cause *cause);
 void lc_html_replay(lc_text *out, const lc_replay_report *replay);
 void lc_html_steps(lc_text *out, const lc_diagnosis *result);
 void lc_html_pixels(lc_text *out, const lc_page_visuals *visuals);

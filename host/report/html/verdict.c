@@ -99,7 +99,7 @@ void lc_html_comparison_verdict(lc_text *out, const lc_comparison *result, size_
     lc_end_section(out);
 }
 
-static void show_cause(lc_text *out, const lc_cause *cause) {
+void lc_html_cause(lc_text *out, const lc_cause *cause) {
     lc_text_add(out, cause->is_probable ? "<div class=\"cause probable\"><h3>Probable cause: "
                                         : "<div class=\"cause\"><h3>Cause: ");
     lc_markup_between(out, "<code>", cause->id, "</code>");
@@ -125,7 +125,7 @@ void lc_html_diagnosis_verdict(lc_text *out, const lc_diagnosis *result) {
         lc_markup_between(out, "<p>", result->finding, "</p>\n");
     lc_markup_list(out, "Edits", &result->edit_sentences);
     for (size_t i = 0; i < result->cause_count; i++)
-        show_cause(out, &result->causes[i]);
+        lc_html_cause(out, &result->causes[i]);
     if (result->replay && result->replay->logits)
         lc_markup_between(out, "<p><b>The logits:</b> ", result->replay->logits, "</p>\n");
     lc_markup_list(out, "Candidates", &result->candidates);

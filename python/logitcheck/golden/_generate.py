@@ -15,13 +15,14 @@ import torch
 from .._capture import capture
 from .._errors import Error
 from .._progress import progress
+from .._rounding import rounding
 from .._text import valid
 from .._torch_modules import attention_window, output_head, vision_token_ids
+from .._torch_running import extended, forget_last_prompt, prefill_and_decode
 from . import _model
 from ._inputs import Encoder, Inputs
 from ._options import Options
 from ._prompts import Prompt
-from ._rounding import rounding
 from ._spool import Case
 
 _PROMPTS_ENCODED_EARLY = 8
@@ -57,46 +58,6 @@ def _keeping_hidden_states(model: torch.nn.Module) -> Iterator[list[torch.Tensor
         yield kept
 
 
-def _forget_last_prompt(model: Any) -> None:
-    """Qwen's models keep an image's position offset, and would decode a text prompt with it."""
-    for module in model.modules():
-        if getattr(module, "rope_deltas", None) is not None:
-            module.rope_deltas = None
-
-
-def _prefill_and_decode(
-    model: Any, tensors: dict[str, Any], options: Options, followed: Sequence[int] | None
-) -> None:
-    """A golden's tokens are fed back, since a near tie could fall the other way."""
-    steps = options.decode_steps
-    inputs = {name: tensor.to(model.device) for name, tensor in tensors.items()}
-    output = model(**inputs, use_cache=bool(steps or options.cache_type))
-    rows = tensors["input_ids"].numel() + steps
-    # Without it, Qwen's models in transformers 4 put every decoded token at position 0.
-    needs_position = "cache_position" in signature(model.forward).parameters
-    for step in range(-steps, 0):
-        cache = getattr(output, "past_key_values", None)
-        if cache is None:
-            raise Error("--decode-steps: this model returns no KV cache")
-        token = output.logits[:, -1:].argmax(-1)
-        if followed is not None:
-            token = token.new_full((1, 1), int(followed[step]))
-        place = {"cache_position": token.new_tensor([rows + step])} if needs_position else {}
-        output = model(input_ids=token, past_key_values=cache, use_cache=True, **place)
-
-
-def _extended(tensors: dict[str, Any], decoded: list[int]) -> dict[str, Any]:
-    """The inputs of one prefill that holds the decoded tokens too."""
-    ids = tensors["input_ids"]
-    extended = tensors | {"input_ids": torch.cat([ids, ids.new_tensor([decoded])], 1)}
-    for name, tensor in tensors.items():
-        if name.endswith("token_type_ids"):
-            extended[name] = torch.nn.functional.pad(tensor, (0, len(decoded)))  # 0 is text.
-        elif name.endswith("attention_mask") and tensor.shape[:2] == ids.shape:
-            extended[name] = torch.cat([tensor, *[tensor[:, -1:]] * len(decoded)], 1)
-    return extended
-
-
 def _relative_error(got: torch.Tensor, want: torch.Tensor) -> float:
     got, want = (rows.cpu().double().nan_to_num(neginf=0) for rows in (got, want))
     return float((got - want).norm() / want.norm().clamp(min=1e-30))
@@ -110,8 +71,8 @@ def _check_decoding(model: Any, inputs: Inputs, options: Options, saved: dict[st
     decoded = [*takewhile(lambda t: t not in vision_ids, saved["tokens"][prompt_rows:].tolist())]
     if not decoded:
         return
-    tensors = {k: v.to(model.device) for k, v in _extended(inputs.tensors, decoded).items()}
-    _forget_last_prompt(model)
+    tensors = {k: v.to(model.device) for k, v in extended(inputs.tensors, decoded).items()}
+    forget_last_prompt(model)
     with (
         torch.no_grad(),
         _keeping_hidden_states(model) if options.stores_hidden else nullcontext(None) as hidden,
@@ -136,7 +97,7 @@ def run(model: Any, inputs: Inputs, options: Options, followed: Sequence[int] | 
     table_rows = getattr(model.config, "n_positions", None)
     if table_rows and prompt_rows + steps > table_rows:
         raise Error(f"{prompt_rows + steps} tokens exceed the model's {table_rows} positions")
-    _forget_last_prompt(model)
+    forget_last_prompt(model)
     with (
         torch.no_grad(),
         _running_in(model, options.dtype),
@@ -144,7 +105,9 @@ def run(model: Any, inputs: Inputs, options: Options, followed: Sequence[int] | 
         capture(model, modules=options.modules) as dump,
         rounding(model, options.activation_type, options.cache_type),
     ):
-        _prefill_and_decode(model, inputs.tensors, options, followed)
+        prefill_and_decode(
+            model, inputs.tensors, steps, followed, bool(steps or options.cache_type)
+        )
 
     tensors = dict(dump)
     if hidden is not None:
@@ -169,7 +132,7 @@ def past_the_window(model: Any, encoder: Encoder, long: Prompt, inputs: Inputs) 
     return [encoder.encode(replace(long, text=" ".join([long.text] * copies)))]
 
 
-def _with_token_types(model: Any, inputs: Inputs) -> Inputs:
+def with_token_types(model: Any, inputs: Inputs) -> Inputs:
     """What a processor would have said of given tokens: 1 for an image's, and 2 for a video's."""
     tokens, names = inputs.tensors["input_ids"], signature(model.forward).parameters
     ids = vision_token_ids(model)
@@ -198,7 +161,7 @@ def generate(
     if options.prompts[-1].is_default:
         early += past_the_window(model, encoder, options.prompts[-1], early[-1])
     if options.tokens:
-        early = [_with_token_types(model, inputs) for inputs in early]
+        early = [with_token_types(model, inputs) for inputs in early]
     later = options.prompts[_PROMPTS_ENCODED_EARLY:]
     provenance = _model.provenance(model, weights, options)
     encoded = chain(early, map(encoder.encode, later))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -36,8 +37,9 @@ def _settings(image_processor: Any) -> str:
 class Encoder:
     """A model's tokenizer, or its whole processor when a prompt has an image."""
 
-    def __init__(self, source: str, options: Options, local: dict[str, str]) -> None:
-        """`local` maps each file that the options name to its copy on this machine."""
+    def __init__(self, source: str, options: Options, local: Mapping[str, str], **how: Any) -> None:
+        """`local` maps each file that the options name to its copy on this machine. `how` is for
+        the processor's loader."""
         self._options, self._local = options, local
         has_images = any(prompt.image_paths for prompt in options.prompts)
         has_videos = any(prompt.video_paths for prompt in options.prompts)
@@ -46,12 +48,12 @@ class Encoder:
         loader: Any = (
             transformers.AutoProcessor if has_images or has_videos else transformers.AutoTokenizer
         )
-        self._processor = loader.from_pretrained(
-            source, revision=options.revision, trust_remote_code=options.trust_remote_code
+        self.processor = loader.from_pretrained(
+            source, revision=options.revision, trust_remote_code=options.trust_remote_code, **how
         )
-        self._tokenizer = getattr(self._processor, "tokenizer", self._processor)
+        self.tokenizer = getattr(self.processor, "tokenizer", self.processor)
         for kind, is_needed in (("image", has_images), ("video", has_videos)):
-            if is_needed and not hasattr(self._processor, f"{kind}_processor"):
+            if is_needed and not hasattr(self.processor, f"{kind}_processor"):
                 raise Error(f"{options.model_id} takes no {kind}s: it has no {kind} processor")
 
     def encode(self, prompt: Prompt) -> Inputs:
@@ -109,9 +111,9 @@ class Encoder:
     def _text_only(self, prompt: Prompt) -> Inputs:
         text, metadata = prompt.text, {"prompt": prompt.text}
         if prompt.apply_chat_template:
-            text = metadata["formatted_prompt"] = self._as_user_turn(self._tokenizer, text)
+            text = metadata["formatted_prompt"] = self._as_user_turn(self.tokenizer, text)
         # A template writes its own special tokens.
-        tokens = self._tokenizer.encode(
+        tokens = self.tokenizer.encode(
             text, add_special_tokens=not prompt.apply_chat_template, return_tensors="pt"
         )
         return Inputs({"input_ids": tokens}, metadata)
@@ -123,10 +125,10 @@ class Encoder:
             images = [
                 read_image(self._local[path], self._options.exif) for path in prompt.image_paths
             ]
-            is_llama4 = type(self._processor).__name__.startswith("Llama4")
+            is_llama4 = type(self.processor).__name__.startswith("Llama4")
             media["images"] = [[x.resize(_LLAMA4_IMAGE_SIZE) if is_llama4 else x for x in images]]
         if prompt.video_paths:
-            sampler = self._processor.video_processor
+            sampler = self.processor.video_processor
             read = [read_video(self._local[path], sampler) for path in prompt.video_paths]
             media["videos"], media["video_metadata"] = map(list, zip(*read, strict=True))
             media["do_sample_frames"] = False
@@ -136,22 +138,22 @@ class Encoder:
         """A prompt without a template, in which MaxText's placeholder stands for the model's."""
         text = prompt.text
         names = ("boi_token", "image_token")
-        markers = [str(m) for name in names if (m := getattr(self._processor, name, None))]
+        markers = [str(m) for name in names if (m := getattr(self.processor, name, None))]
         if prompt.image_paths and markers and not any(marker in text for marker in markers):
             if _MAXTEXT_IMAGE not in text:
                 raise Error(
                     f"the prompt has no {markers[-1]}: add it, or use --apply-chat-template"
                 )
             start, end = (
-                getattr(self._processor, f"vision_{x}_token", "") for x in ("start", "end")
+                getattr(self.processor, f"vision_{x}_token", "") for x in ("start", "end")
             )
             text = text.replace(_MAXTEXT_IMAGE, f"{start}{markers[0]}{end}")
-        if prompt.video_paths and (marker := str(self._processor.video_token)) not in text:
+        if prompt.video_paths and (marker := str(self.processor.video_token)) not in text:
             raise Error(f"the prompt has no {marker}: add it, or use --apply-chat-template")
         return text
 
     def _with_media(self, prompt: Prompt) -> Inputs:
-        processor, media = self._processor, self._read_media(prompt)
+        processor, media = self.processor, self._read_media(prompt)
         files = {"image": prompt.image_paths, "video": prompt.video_paths}
         if prompt.apply_chat_template:
             content = [{"type": kind} for kind, paths in files.items() for _ in paths]
@@ -177,7 +179,7 @@ class Encoder:
 
     def _marker_ids(self, text: str, tokens: list[int]) -> list[int]:
         """The special tokens that the processor put around the image's placeholders."""
-        written = set(self._tokenizer.encode(text))
-        added = {token for name, token in self._tokenizer.get_added_vocab().items() if name.strip()}
+        written = set(self.tokenizer.encode(text))
+        added = {token for name, token in self.tokenizer.get_added_vocab().items() if name.strip()}
         repeated = {token for token, following in pairwise(tokens) if token == following}
         return sorted(added.intersection(tokens) - written - repeated)

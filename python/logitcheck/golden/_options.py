@@ -33,26 +33,26 @@ _TRUTH = {"true": ("t", "yes", "y", "1"), "false": ("f", "no", "n", "0")}
 @dataclass(frozen=True)
 class Options:
     model_id: str
-    hf_model_path: str | None
-    revision: str | None
-    dtype: str
-    trust_remote_code: bool
-    attn_implementation: str | None
-    device: str
-    threads: int | None
-    prompts: tuple[Prompt, ...]
-    decode_steps: int
-    tokens: str | None
-    pixels: str | None
-    exif: bool
-    modules: str | bool  # as capture() takes them
-    stores_hidden: bool
-    noise_floor: str | None
-    noise_floor_dtype: str
-    output_path: str
-    output_format: str
-    gcs_bucket: str | None
-    json: str | None
+    hf_model_path: str | None = None
+    revision: str | None = None
+    dtype: str = "float32"
+    trust_remote_code: bool = False
+    attn_implementation: str | None = None
+    device: str = "cpu"
+    threads: int | None = None
+    prompts: tuple[Prompt, ...] = ()
+    decode_steps: int = 0
+    tokens: str | None = None
+    pixels: str | None = None
+    exif: bool = False
+    modules: str | bool = False  # as capture() takes them
+    stores_hidden: bool = False
+    noise_floor: str | None = None
+    noise_floor_dtype: str = "bfloat16"
+    output_path: str = ""
+    output_format: str = "safetensors"
+    gcs_bucket: str | None = None
+    json: str | None = None
     weights: tuple[str, ...] = ()
     prompts_file: str | None = None
     # What the noise floor's run rounds to, and what this one does.

@@ -13,7 +13,7 @@ from .._errors import Error
 
 # A wrong rotary base or scaling barely moves the first few positions, so one prompt is long:
 # about 600 tokens, which still fits a context of 1024. Its end refers back to its start.
-_LONG = " ".join(
+LONG_TEXT = " ".join(
     [
         "The keeper of the lighthouse at Cape Marrow wrote one line in her log every evening.",
         *(
@@ -32,7 +32,7 @@ _LONG = " ".join(
     ]
 )
 
-TEXT_PROMPTS = ("I love to", "Today is a", "What is the", _LONG)
+TEXT_PROMPTS = ("I love to", "Today is a", "What is the", LONG_TEXT)
 IMAGE_PROMPT = "Describe this image"
 VIDEO_PROMPT = "Describe this video"
 

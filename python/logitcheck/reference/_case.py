@@ -32,6 +32,7 @@ class Case:
     logit_rows: list[int]
     padding: int
     prefill: int
+    activation_type: str | None  # what runs for the noise round the inputs of products to
     # The port's hold only what it dumped itself.
     sides: dict[str, dict[str, Tensor]] = field(default_factory=lambda: {"golden": {}, "port": {}})
 

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._rounding import rounding
 from .._torch_modules import first_tensor, output_head
 from ._case import Case
 from ._channel import Channel
@@ -69,6 +70,8 @@ class Runner:
         is_plain = self._dtype == torch.float32 and self._is_float32
         inputs = self.case.inputs(self.model, request["side"], self._dtype)
         with Edits() as edits, torch.no_grad(), suppress(_Reached):
+            if self._dtype != torch.float32:
+                edits.enter_context(rounding(self.model, self.case.activation_type, None))
             for change in changes:
                 change(edits)
             if self._tower_modules.isdisjoint([*edits.touched, *(s.module for s in hooked)]):

@@ -59,7 +59,9 @@ class _Server(ExitStack):
             edits = self.enter_context(Edits())
             for module in self._model.modules():
                 edits.set(module, "training", False)
-        case = Case(request["steps"], request["logit_rows"], request["padding"], request["prefill"])
+        fields = ("steps", "logit_rows", "padding", "prefill")
+        steps, logit_rows, padding, prefill = (request[name] for name in fields)
+        case = Case(steps, logit_rows, padding, prefill, request.get("activation_type"))
         self._runner, self._listed = Runner(self._model, case, self._channel), ([], {})
         return {"inputs": input_names(self._model)}
 

@@ -31,6 +31,7 @@ BUILT_IN: tuple[Candidate, ...] = (
     modules.epsilon,
     vision.deepstack,
     vision.position_table,
+    vision.table_interpolation,
     modules.skipped_layer,
     modules.dropped_residual,
     modules.transposed_weight,

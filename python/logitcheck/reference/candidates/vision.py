@@ -51,6 +51,18 @@ def position_table(scope: Scope) -> Iterator[Mistake]:
         yield _mistake("position-table", f"the patches' positions {words}", apply)
 
 
+def table_interpolation(scope: Scope) -> Iterator[Mistake]:
+    """For towers that stretch their table to each picture's grid."""
+
+    def flip(edits: Edits, module: Any, _: float) -> None:
+        edits.set(module, "interpolation_align_corners", not module.interpolation_align_corners)
+
+    if found := scope.find(lambda m: hasattr(m, "interpolation_align_corners"), "vision"):
+        way = "without" if found[0].interpolation_align_corners else "with"
+        words = f"the position table interpolated {way} align_corners"
+        yield _mistake("position-table", words, on_each(found, flip))
+
+
 def shuffle(scope: Scope) -> Iterator[Mistake]:
     """Whichever way a model merges a block of patches, its next matrix takes them side by side."""
     patch = getattr(getattr(scope.model.config, "vision_config", None), "hidden_size", 0)

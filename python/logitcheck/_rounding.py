@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from transformers.cache_utils import Cache
 
-from .._torch_modules import output_head
+from ._torch_modules import output_head
 
 _E2M1 = (0, 0.5, 1, 1.5, 2, 3, 4, 6)
 _LARGEST_E4M3 = 448
