@@ -1,6 +1,6 @@
 """Exports a model's text path to ONNX, for any batch and length.
 
-    python tiny_onnx.py FOLDER MODEL.onnx
+python tiny_onnx.py FOLDER MODEL.onnx
 """
 
 from __future__ import annotations

@@ -242,7 +242,7 @@ static lc_status run_case(const run *self, int *log, lc_claims *claims, lc_case_
                    : lc_run_port_command(self->suite, *log, outcome, error));
         self->has_written[spec - self->suite->cases] = outcome->status == LC_CASE_PASSED;
     }
-    if (outcome->status == LC_CASE_PASSED && spec->port)
+    if (outcome->status == LC_CASE_PASSED && strcmp(spec->check, "none") != 0)
         LC_TRY(lc_run_check(self->suite, self->baseline != NULL, outcome, error));
     LC_TRY(check_golden(self, outcome, error));
     if (outcome->status != LC_CASE_PASSED)

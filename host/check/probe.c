@@ -22,7 +22,7 @@ static lc_status diagnose(const judging *self, const char *golden, lc_diagnose_o
     lc_compare_options compare = lc_default_compare_options();
     compare.accept_lower_bound = true; /* the whole check decides on that */
     options.compare = &compare;
-    options.model = self->result->options.model_folder;
+    options.model = self->probe.model_folder;
     return lc_diagnose(self->context, golden, self->probe.port, &options, diagnosis, error);
 }
 

@@ -67,7 +67,6 @@ lc_status lc_engine_check_open(const lc_engine_check_options *options, lc_engine
     if (!self)
         return lc_out_of_memory(error);
     own.model = lc_keep_check_text(self, own.model ? own.model : "the model");
-    own.model_folder = lc_keep_check_text(self, own.model_folder);
     self->options = own;
     self->engine = "the engine";
     const lc_status status = lc_check_memory(self, error);

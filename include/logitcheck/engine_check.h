@@ -12,7 +12,6 @@ extern "C" {
 typedef struct lc_engine_check_options {
     size_t size;
     const char *model;          /* what reports call it */
-    const char *model_folder;   /* for its preprocessing; may be NULL */
     double max_quantisation_kl; /* for a probe's mean; LC_UNSET only reports it */
     bool accept_lower_bound;
 } lc_engine_check_options;
@@ -38,8 +37,9 @@ typedef struct lc_probe {
      * too. Given both, the port's first row chooses. */
     const char *floor, *quantised_floor;
 
-    const char *image;   /* the picture, if there is only one */
-    const char *reading; /* where engines may differ, what `golden` does: "applies EXIF" */
+    const char *model_folder; /* for the preprocessing of its pictures */
+    const char *image;        /* the picture, if there is only one */
+    const char *reading;      /* where engines may differ, what `golden` does: "applies EXIF" */
     const lc_replay_options *replay; /* with the engine's weights */
 } lc_probe;
 

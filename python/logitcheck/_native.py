@@ -191,7 +191,6 @@ class ReplayOptions(Sized):
 class EngineCheckOptions(Sized):
     _fields_ = _fields(
         model=c_char_p,
-        model_folder=c_char_p,
         max_quantisation_kl=c_double,
         accept_lower_bound=c_bool,
     )
@@ -206,6 +205,7 @@ class Probe(Sized):
         on_pixels=c_char_p,
         floor=c_char_p,
         quantised_floor=c_char_p,
+        model_folder=c_char_p,
         image=c_char_p,
         reading=c_char_p,
         replay=c_void_p,

@@ -62,7 +62,6 @@ def check(
         raise Error(f"{model} is neither a hub id nor a folder with a config.json")
     options = _native.EngineCheckOptions(
         model=_native.encode(model),
-        model_folder=_native.encode(folder),
         max_quantisation_kl=_native.given("max_quantisation_kl", max_quantisation_kl),
         accept_lower_bound=accept_lower_bound,
     )

@@ -188,6 +188,8 @@ class Course:
                 shutil.copyfile(path, Path(self._keep, name))
             for path in probe.images if probe.name in IMAGE_PROBES else ():
                 shutil.copy(path, self._keep)
+        if probe.images:
+            paths["model_folder"] = self._reference.options.model_id
         model = self._reference.model(weights)
         self._judge.add_probe(
             model, name=probe.name, image=variant.image, reading=variant.reading, **paths

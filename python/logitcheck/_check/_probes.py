@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from transformers import AutoImageProcessor
 
 from .._torch_modules import attention_window
 from .._torch_running import extended
@@ -146,7 +147,10 @@ class Maker:
         """For an engine that hides its pixels, where the other backend gives other ones."""
         if self._pillow_encoder is None:
             source = self._options.model_id
-            self._pillow_encoder = Encoder(source, self._options, self._files, backend="pil")
+            self._pillow_encoder = Encoder(source, self._options, self._files)
+            self._pillow_encoder.processor.image_processor = AutoImageProcessor.from_pretrained(
+                source, backend="pil", trust_remote_code=self._options.trust_remote_code
+            )
         others = list(self._variants(probe, self._pillow_encoder, "resizes as Pillow does"))
         for usual, other in zip(list(probe.variants), others, strict=True):
             pixels = [each.cases[0].tensors["pixel_values"] for each in (usual, other)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -41,6 +42,10 @@ class Prompt:
     def modules(self) -> list[str]:
         """The reference's, whose outputs an engine may return under these names."""
         return [name for name in self.metadata.get("order", "").split(",") if name]
+
+    @property
+    def processor_settings(self) -> dict[str, Any]:
+        return dict(json.loads(self.metadata.get("processor_settings", "{}")))
 
     @property
     def wants_flash_attention(self) -> bool:

@@ -37,9 +37,8 @@ def _settings(image_processor: Any) -> str:
 class Encoder:
     """A model's tokenizer, or its whole processor when a prompt has an image."""
 
-    def __init__(self, source: str, options: Options, local: Mapping[str, str], **how: Any) -> None:
-        """`local` maps each file that the options name to its copy on this machine. `how` is for
-        the processor's loader."""
+    def __init__(self, source: str, options: Options, local: Mapping[str, str]) -> None:
+        """`local` maps each file that the options name to its copy on this machine."""
         self._options, self._local = options, local
         has_images = any(prompt.image_paths for prompt in options.prompts)
         has_videos = any(prompt.video_paths for prompt in options.prompts)
@@ -49,7 +48,7 @@ class Encoder:
             transformers.AutoProcessor if has_images or has_videos else transformers.AutoTokenizer
         )
         self.processor = loader.from_pretrained(
-            source, revision=options.revision, trust_remote_code=options.trust_remote_code, **how
+            source, revision=options.revision, trust_remote_code=options.trust_remote_code
         )
         self.tokenizer = getattr(self.processor, "tokenizer", self.processor)
         for kind, is_needed in (("image", has_images), ("video", has_videos)):

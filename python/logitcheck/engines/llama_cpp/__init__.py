@@ -7,7 +7,6 @@ small faults. It runs only for prompts that ask for it.
 from __future__ import annotations
 
 import ctypes
-import json
 import os
 from collections.abc import Mapping, Sequence
 from ctypes import POINTER, byref, c_char_p, c_float, c_int, c_int32, c_void_p
@@ -129,7 +128,7 @@ class LlamaCpp(Engine):
     def _own_chunks(self, prompt: Prompt, placeholder: int) -> list[tuple[int | None, _Ids]]:
         """Its tokens for the pictures. A piece of a picture comes with its index."""
         if not self._has_projector:
-            limits = _token_limits(json.loads(prompt.metadata.get("processor_settings", "{}")))
+            limits = _token_limits(prompt.processor_settings)
             path = os.fsencode(self._projectors[0])
             self._has_projector = self._library.adapter_open_projector(path, *limits)
             self._need(self._has_projector, f"load {self._projectors[0]}")
@@ -177,7 +176,7 @@ class LlamaCpp(Engine):
                 position = self._run_text(tokens, position)
             else:
                 position = self._run_picture(index, tokens, position)
-        dump = self._graph.dump(json.loads(prompt.metadata.get("processor_settings", "{}")))
+        dump = self._graph.dump()
         return {**dump, "precision": "bfloat16" if prompt.wants_flash_attention else self.precision}
 
     def run_batch(self, prompts: Sequence[Prompt]) -> Any:
@@ -190,4 +189,4 @@ class LlamaCpp(Engine):
             np.repeat(np.arange(len(prompts)), lengths),
         )
         entries = ",".join(f"{entry}x{length}" for entry, length in enumerate(lengths))
-        return {**self._graph.dump({}), "row_entries": entries}
+        return {**self._graph.dump(), "row_entries": entries}

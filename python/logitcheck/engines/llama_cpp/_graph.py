@@ -105,19 +105,20 @@ class Graph:
             wanted = rf"deepstack_merger_list\.{index - 1}" if index else ending
             self.add(self._prompt.module(True, wanted), rows[:, first : first + width].copy())
 
-    def _pixels(self, settings: dict[str, Any]) -> dict[str, NDArray[Any]]:
+    def _pixels(self) -> dict[str, NDArray[Any]]:
         planes, golden = self._pieces.pop(_PIXELS, None), self._prompt.inputs.get(_PIXELS)
         if not planes or golden is None:
             return {}
         if "image_grid_thw" in self._prompt.inputs:
+            settings = self._prompt.processor_settings
             patches, grids = zip(*(_as_patches(x, settings) for x in planes), strict=True)
             return {_PIXELS: np.concatenate(patches), "image_grid_thw": np.array(grids)}
         if golden.ndim < 4 or len({x.shape for x in planes}) > 1:
             return {}  # a layout that is not known here
         return {_PIXELS: np.stack(planes).reshape(*[1] * (golden.ndim - 4), -1, *planes[0].shape)}
 
-    def dump(self, processor_settings: dict[str, Any]) -> dict[str, NDArray[Any]]:
-        pixels = self._pixels(processor_settings)
+    def dump(self) -> dict[str, NDArray[Any]]:
+        pixels = self._pixels()
         return pixels | {
             name: np.concatenate(pieces, -1 if name == "position_ids" else 0)
             for name, pieces in self._pieces.items()
