@@ -8,7 +8,7 @@ cd "$(dirname "$0")/.."
 layers=(include core cuda golden preprocess host/cpu host host/model host/case host/tensors
     host/compare host/inputs host/diagnose host/check host/report suite cli)
 # Programs of their own, which may include anything, and which nothing above may include.
-layers+=(tests bench examples)
+layers+=(python tests bench examples)
 
 sources=('*.c' '*.h' '*.cpp' '*.cu' '*.cuh')
 

@@ -14,6 +14,11 @@ git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
 git ls-files -z 'python/*.py' 'bench/*.py' 'examples/*.py' | xargs -0 .venv/bin/mypy
 # The analyser's default of 225,000 steps for each function would take most of CI's time.
 budget=(--extra-arg={-Xclang,-analyzer-config,-Xclang,max-nodes=30000})
-git ls-files -z '*.c' '*.cpp' |
+git ls-files -z '*.c' '*.cpp' ':!python' |
     xargs -0 -n 4 -P "$(nproc)" clang-tidy -p build --quiet "${budget[@]}" 2>&1 |
     sed '/ generated\.$/d'
+# The user's compiler builds this one, so the build does not know it.
+if [[ -d .venv/llama.cpp ]]; then
+    clang-tidy --quiet python/logitcheck/engines/llama_cpp/adapter.c -- -std=c11 \
+        -isystem .venv/llama.cpp/include
+fi

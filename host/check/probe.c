@@ -156,8 +156,13 @@ static void judge(judging *self) {
         lc_add_message_once(&result->obstacles,
                             "the engine lists only its top tokens, which can prove it wrong but "
                             "not right. --accept-lower-bound lets that pass");
-    for (size_t i = 0; i < found->arithmetic->warnings.count; i++)
-        lc_add_message_once(&result->warnings, found->arithmetic->warnings.items[i]);
+    for (size_t i = 0; i < found->arithmetic->warnings.count; i++) {
+        const char *warning = found->arithmetic->warnings.items[i];
+        if (strstr(warning, "the port starts at position"))
+            lc_add_message_once(&result->untested, "the early rows of prompts, which it left out");
+        else
+            lc_add_message_once(&result->warnings, warning);
+    }
 }
 
 lc_status lc_engine_check_add_probe(lc_engine_check *result, lc_context *context,

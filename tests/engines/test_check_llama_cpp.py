@@ -99,6 +99,20 @@ def test_record_gives_a_goldens_rows_pixels_positions_and_layers(tiny, ggufs, tm
         logitcheck.record(golden, spec, port, llama_cpp=LLAMA_CPP)
 
 
+def test_llama_server_with_pictures(tiny, ggufs):
+    flags = [
+        "--mmproj",
+        ggufs / "mmproj.gguf",
+        "--image-min-tokens",
+        "4",
+        "--image-max-tokens",
+        "64",
+    ]
+    with llama_server(ggufs / "f32.gguf", *flags) as url:
+        result = logitcheck.check(tiny, url, probes="wide-image", replay_budget=0)
+    assert probes_of(result)["wide-image"]["stage"] == "logits"  # its bars
+
+
 @pytest.mark.parametrize(("file", "causes"), [("f32.gguf", []), ("rope.gguf", ["rope-theta"])])
 def test_llama_server(tiny, ggufs, file, causes):
     with llama_server(ggufs / file) as url:

@@ -53,6 +53,7 @@ class Probe:
     variants: list[Variant]  # Hugging Face's own comes first
     images: Sequence[str] = ()  # as the engine gets them
     pictures: Sequence[Sequence[_pictures.Reading]] = field(default=(), repr=False)
+    answer: list[int] = field(default_factory=list)  # decoded after the pictures
 
     @property
     def is_one_call(self) -> bool:
@@ -111,7 +112,8 @@ class Maker:
         inputs = encoder.encode(Prompt(text, False, tuple(paths)))
         digests = ",".join(map(digest_of, probe.images))
         facts = {"prompt": _QUESTION, "image_path": ",".join(probe.images), "image_sha256": digests}
-        return Inputs(inputs.tensors, inputs.metadata | facts)
+        inputs = Inputs(inputs.tensors, inputs.metadata | facts)
+        return _with_decoded(inputs, probe.answer) if probe.answer else inputs
 
     def _variants(self, probe: Probe, encoder: Encoder, words: str = "") -> Iterator[Variant]:
         for chosen in itertools.product(*probe.pictures):
@@ -159,6 +161,6 @@ class Maker:
 
     def add_answer(self, probe: Probe) -> None:
         """Decoding after a picture needs the offset that it gave the positions."""
-        answer = self._tokens(_ANSWER, _DECODED_AFTER_PICTURE, is_start=False)
+        probe.answer = self._tokens(_ANSWER, _DECODED_AFTER_PICTURE, is_start=False)
         for variant in probe.variants:
-            variant.cases = [_with_decoded(variant.cases[0], answer)]
+            variant.cases = [_with_decoded(variant.cases[0], probe.answer)]

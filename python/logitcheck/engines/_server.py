@@ -92,6 +92,8 @@ class Server(Engine):
         self.version = str(properties.get("build_info", self.version))
         self.takes_images = bool(properties.get("modalities", {}).get("vision"))
         self.activation_type = "int8"
+        if self.takes_images:
+            self.untested = [*self.untested, "its tokens beside pictures, except for their number"]
         self.decodes, self._top = True, served["meta"]["n_vocab"]
         self._marker = properties.get("media_marker", "<__media__>")
 
@@ -147,7 +149,9 @@ class Server(Engine):
             # Only text can go with pictures, so its own tokenizer runs, and gives just a count.
             text = _PICTURE.sub(lambda _: self._marker, prompt.metadata["formatted_prompt"])
             media = {"prompt_string": text, "multimodal_data": [*map(_base64, prompt.images)]}
-            return self._llama_rows(media, tokens[prompt.prefill :])
+            reply = self._llama_rows(media, tokens[prompt.prefill :])
+            has_counted_alike = int(reply.metadata["prompt_tokens"]) == prompt.prefill
+            return _joined([reply], last) if has_counted_alike else reply
         first = max(last - _LAST_ROWS + 1, 0)
         replies = [self._llama_rows(tokens[: row + 1], []) for row in range(first, last)]
         replies.append(self._llama_rows(tokens[: last + 1], tokens[last + 1 :]))
