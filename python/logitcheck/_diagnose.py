@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from . import _native
 from ._compare import Settings
 from ._errors import Error
-from ._locations import Location, local_input
+from ._locations import Location, as_paths, local_input
 from ._placement import Placement
 from ._replay import serve_during
 from ._results import Comparison, Result
@@ -105,7 +105,7 @@ def diagnose(
     `replay` is the reference: a hub id, a folder or a loaded model, which is left as it was.
     """
     chosen = Settings(**settings)
-    paths = [*map(os.fspath, [weights] if isinstance(weights, (str, os.PathLike)) else weights)]
+    paths = as_paths(weights)
     if paths and replay is None:
         raise Error("weights need replay")
     dumps = (flatten_dump(golden, True, attention_mask), flatten_dump(port, True))

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 
 from . import _native, remote
 
@@ -21,3 +22,10 @@ def split_paths(text: str) -> tuple[str, ...]:
     if "://" in text:
         return tuple(re.split(r",(?=\w+://)", text))
     return (text,) if os.path.exists(text) else tuple(filter(None, text.split(",")))
+
+
+def as_paths(given: Sequence[Location] | Location) -> list[str]:
+    """From a list, or from one text with commas."""
+    if isinstance(given, (str, os.PathLike)):
+        return list(split_paths(os.fspath(given)))
+    return [os.fspath(path) for path in given]

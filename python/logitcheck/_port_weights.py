@@ -37,7 +37,7 @@ def warn_of_faults(original: str, paths: Sequence[str]) -> None:
 
 
 def merged_weights(original: str, paths: Sequence[str]) -> dict[str, torch.Tensor]:
-    weights, replaced = dict(load(original)), set()
+    weights, replaced = dict(load(original)), set[str]()
     for path in paths:
         found = load_weights(path, original)
         if not found:

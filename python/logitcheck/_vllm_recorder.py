@@ -69,9 +69,9 @@ class VllmRecorder:
 
     def _continues_the_request(self, positions: Tensor) -> bool:
         if positions.ndim == 1:
-            return positions.tolist() == list(range(self._rows, self._rows + self._length))
+            return list(positions.tolist()) == list(range(self._rows, self._rows + self._length))
         starts = (positions == 0).all(0).nonzero().flatten().tolist()  # of M-RoPE's three axes
-        return starts == ([] if self._rows else [0])
+        return list(starts) == ([] if self._rows else [0])
 
     def _before_call(self, model: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         inputs = named_tensors(model, args, kwargs)

@@ -10,17 +10,11 @@ from typing import Any
 
 from .. import _native, remote
 from .._errors import Error
-from .._locations import Location, split_paths
+from .._locations import Location, as_paths
 from ..engines._session import Session, own_weights
 from ._judge import EngineCheck, Judge
 
 __all__ = ["EngineCheck", "check"]
-
-
-def _names(given: Sequence[Location] | Location) -> list[str]:
-    if isinstance(given, (str, os.PathLike)):
-        return list(split_paths(os.fspath(given)))
-    return [os.fspath(name) for name in given]
 
 
 def _local(location: str) -> str:
@@ -53,10 +47,10 @@ def check(
     """
     if text_only and images:
         raise Error("pictures were given for a check of text only")
-    checkpoints = own_weights(engine) or [*map(_local, _names(weights))]
+    checkpoints = own_weights(engine) or [*map(_local, as_paths(weights))]
     if own_weights(engine) and weights:
         raise Error("this engine names its own weights; give no others")
-    pictures = [*map(_local, _names(images))]
+    pictures = [*map(_local, as_paths(images))]
     folder = remote.fetch_model(os.fspath(model), weights=True)
     if not os.path.isfile(os.path.join(folder, "config.json")):
         raise Error(f"{model} is neither a hub id nor a folder with a config.json")
@@ -80,10 +74,10 @@ def check(
         except ImportError as cause:
             raise Error(f"{cause}; check needs: pip install 'logitcheck[check]'") from cause
         reference = Reference(folder, device, None if cache else work, settings)
-        course = Course(judge, reference, work, differing, keep and os.fspath(keep))
+        course = Course(judge, reference, work, differing, os.fspath(keep) if keep else None)
         if not checkpoints and engine.partition(":")[0] not in ("transformers", "vllm"):
             judge.remark(_native.UNTESTED, "its weights as files; --weights names them")
-        course.plan(pictures, text_only, _names(probes))
+        course.plan(pictures, text_only, as_paths(probes))
         course.record(session, model=folder, **settings)
         session.close()  # Its memory is the reference's from here on.
         course.judge()

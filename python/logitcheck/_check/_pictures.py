@@ -22,7 +22,7 @@ def native_size(processor: Any) -> tuple[int, int]:
     """A small width and height that the processor will not resize."""
 
     def setting(group: str, key: str) -> int:
-        values = getattr(processor, group, None)
+        values: Any = getattr(processor, group, None)
         return (values.get(key) if hasattr(values, "get") else getattr(values, key, 0)) or 0
 
     if getattr(processor, "merge_size", None):

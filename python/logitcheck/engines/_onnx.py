@@ -117,7 +117,7 @@ class Onnx(Engine):
         rows = {module: outputs[name] for module, name in self._modules.items()}
         rows = {name: x for name, x in rows.items() if x.dtype.kind == "f" and x.ndim > 1}
         past = {_PAST + x.removeprefix("present"): outputs[x] for x in names if "present" in x}
-        return rows | {"logits": outputs.get("logits", outputs[names[0]])}, past
+        return rows | {"logits": outputs["logits" if "logits" in names else names[0]]}, past
 
     def _fixed_length(self) -> int:
         shapes = (x.shape for x in self._session.get_inputs() if x.name == "input_ids")
