@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(logitcheck VERSION 0.1.0 LANGUAGES C CXX)
+project(logitcheck VERSION 0.2.0 LANGUAGES C CXX)
 
 option(LC_CUDA "Build the CUDA backend when nvcc is found" ON)
 option(LC_TESTS "Build the tests when cmocka is found" ON)

@@ -7,6 +7,7 @@ add_library(lc_commands OBJECT
     diagnose.c
     engine.c
     flags.c
+    help.c
     inspect/convert.c
     inspect/inspect.c
     inspect/inspect_report.c

@@ -1,19 +1,10 @@
 /* `record` and `check`. Their flags are read here, so that help and mistakes need no Python, and
  * the package then gets them as the keywords of its functions. */
 #include "cli/commands.h"
+#include "cli/help.h"
 #include "host/report/json.h"
 
 #include <stdlib.h>
-
-#define ENGINES                                                                                    \
-    "Engines:\n"                                                                                   \
-    "  llama.cpp:MODEL.gguf[,MMPROJ.gguf]   through its library\n"                                 \
-    "  vllm[:DIR]                           in process; DIR is a checkpoint of its own\n"          \
-    "  onnx:FILE                            ONNX Runtime\n"                                        \
-    "  transformers[:DTYPE]                 the control; default bfloat16\n"                       \
-    "  http://HOST:PORT                     vLLM, SGLang, trtllm-serve or llama-server;\n"         \
-    "                                       a key is taken from LOGITCHECK_API_KEY\n"              \
-    "  FILE.py[:ARGUMENT]                   your own port"
 
 static void add_keywords(lc_json keywords, const cli_flag *flags) {
     for (const cli_flag *flag = flags; flag->name; flag++) {
@@ -90,7 +81,7 @@ lc_status cli_record(cli_invocation *call) {
     const cli_usage usage = {
         .synopsis = "record GOLDEN --engine SPEC -o PORT.safetensors [flags]",
         .description = "Feeds an engine the golden's tokens and pictures, and saves all that it "
-                       "gives.\n\n" ENGINES,
+                       "gives.\n\n" CLI_ENGINES,
         .min_operands = 1,
         .tables = {flags}};
     LC_TRY(start(call, usage, "golden", 0));
@@ -122,7 +113,7 @@ lc_status cli_check(cli_invocation *call) {
     const cli_usage usage = {
         .synopsis = "check MODEL --engine SPEC [flags]",
         .description = "Runs an engine and the reference, a hub id or a folder, on prompts that "
-                       "expose faults,\nand names the causes.\n\n" ENGINES,
+                       "expose faults,\nand names the causes.\n\n" CLI_ENGINES,
         .tables = {flags}};
     LC_TRY(start(call, usage, "model", CLI_STRICT));
     if (!model == !call->arguments.operands.count)

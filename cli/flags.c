@@ -23,7 +23,7 @@ static const char *dashes(const cli_flag *flag) {
     return flag->name[1] ? "--" : "-";
 }
 
-static void print_help(const cli_usage *usage) {
+void cli_print_help(const cli_usage *usage) {
     printf("usage: logitcheck %s\n\n%s\n\n", usage->synopsis, usage->description);
     const cli_flag *flag;
     for (size_t i = 0; (flag = flag_at(usage, i)); i++) {
@@ -59,25 +59,26 @@ static int edit_distance(const char *given, size_t length, const char *name) {
     return costs[name_length];
 }
 
+void cli_keep_if_nearer(const char *given, size_t length, const char *name, cli_spelling *nearest) {
+    const int distance = edit_distance(given, length, name);
+    if (distance < (nearest->name ? nearest->distance : 5) && 2 * (size_t)distance < length)
+        *nearest = (cli_spelling){name, distance};
+}
+
 static lc_status find_flag(const cli_usage *usage, const char *word, const cli_flag **found,
                            lc_error *error) {
     const char *name = word + (word[1] == '-' ? 2 : 1);
     const size_t length = strcspn(name, "=");
-    const cli_flag *nearest = NULL;
-    int nearest_distance = 5;
+    cli_spelling nearest = {0};
     for (size_t i = 0; (*found = flag_at(usage, i)); i++) {
         if (spells(name, length, (*found)->name) && (word[1] == '-' || length == 1))
             return LC_OK;
-        const int distance = edit_distance(name, length, (*found)->name);
-        if (distance < nearest_distance && 2 * (size_t)distance < length) {
-            nearest = *found;
-            nearest_distance = distance;
-        }
+        cli_keep_if_nearer(name, length, (*found)->name, &nearest);
     }
     const int shown = (int)strcspn(word, "=");
-    if (nearest)
+    if (nearest.name)
         return lc_fail(error, LC_ERROR_ARGUMENT, "unknown flag %.*s; did you mean %s%s?", shown,
-                       word, dashes(nearest), nearest->name);
+                       word, nearest.name[1] ? "--" : "-", nearest.name);
     return lc_fail(error, LC_ERROR_ARGUMENT, "unknown flag %.*s; --help lists them", shown, word);
 }
 
@@ -173,12 +174,17 @@ static lc_status take_operand(const cli_usage *usage, char **argv, size_t word,
                         error);
 }
 
+bool cli_asks_for_help(char **argv) {
+    for (char **word = argv + 1; *word && strcmp(*word, "--") != 0; word++)
+        if (strcmp(*word, "--help") == 0 || strcmp(*word, "-h") == 0)
+            return true;
+    return false;
+}
+
 lc_status cli_parse(const cli_usage *usage, char **argv, cli_arguments *parsed, lc_error *error) {
-    for (char **word = argv + 1; *word && strcmp(*word, "--") != 0; word++) {
-        if (strcmp(*word, "--help") == 0 || strcmp(*word, "-h") == 0) {
-            print_help(usage);
-            exit(EXIT_SUCCESS);
-        }
+    if (cli_asks_for_help(argv)) {
+        cli_print_help(usage);
+        exit(EXIT_SUCCESS);
     }
     bool takes_flags = true;
     for (size_t word = 1; argv[word]; word++) {

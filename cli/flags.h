@@ -60,6 +60,16 @@ typedef struct cli_arguments {
     bool has_unknown_flag; /* the cause of a failure */
 } cli_arguments;
 
+typedef struct cli_spelling {
+    const char *name; /* NULL while none is near enough to suggest */
+    int distance;
+} cli_spelling;
+
+void cli_keep_if_nearer(const char *given, size_t length, const char *name, cli_spelling *nearest);
+
+bool cli_asks_for_help(char **argv);
+void cli_print_help(const cli_usage *usage);
+
 /* `argv` starts with the command's name and ends in NULL. With --help it prints the help and
  * exits the program. */
 lc_status cli_parse(const cli_usage *usage, char **argv, cli_arguments *parsed, lc_error *error);

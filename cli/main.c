@@ -1,6 +1,7 @@
 /* Picks the command and turns its outcome into an exit code. */
 #include "cli/commands.h"
 #include "cli/delegate.h"
+#include "cli/help.h"
 #include "core/memory.h"
 #include "core/text.h"
 #include "host/strict.h"
@@ -46,7 +47,11 @@ static void print_overview(FILE *stream) {
           stream);
     for (size_t i = 0; i < LC_COUNT_OF(commands); i++)
         fprintf(stream, "  %-12s%s\n", commands[i].name, commands[i].summary);
-    fputs("\nExit 0: passed. Exit 1: the port is wrong. Exit 2: could not compare.\n", stream);
+    fputs("\nStart with: logitcheck check MODEL --engine SPEC\n"
+          "`logitcheck help TOPIC` explains a command, or lists the models, engines, formats or "
+          "causes.\n"
+          "\nExit 0: passed. Exit 1: the port is wrong. Exit 2: could not compare.\n",
+          stream);
 }
 
 /* Inputs are mapped, and touching a page that a shrunken file no longer has raises SIGBUS. */
@@ -119,16 +124,36 @@ static int run_native(const command *chosen, char **argv, bool is_local_only) {
     return exit_code;
 }
 
+static int refuse_command(const char *name) {
+    cli_spelling nearest = {0};
+    for (size_t i = 0; i < LC_COUNT_OF(commands); i++)
+        cli_keep_if_nearer(name, strlen(name), commands[i].name, &nearest);
+    lc_error error;
+    if (nearest.name)
+        lc_set_error(&error, LC_ERROR_ARGUMENT, "unknown command '%s'; did you mean %s?", name,
+                     nearest.name);
+    else
+        lc_set_error(&error, LC_ERROR_ARGUMENT, "unknown command '%s'; --help lists them", name);
+    return report_error(error.message);
+}
+
 static int run_command(char **argv) {
     const bool is_local_only = strcmp(argv[0], CLI_LOCAL_ONLY) == 0 && argv[1];
     argv += is_local_only;
     const command *chosen = find_command(argv[0]);
-    if (!chosen) {
-        lc_error error;
-        lc_set_error(&error, LC_ERROR_ARGUMENT, "unknown command '%s'; --help lists them", argv[0]);
-        return report_error(error.message);
-    }
-    return chosen->run ? run_native(chosen, argv, is_local_only) : hand_over(argv, &(cli_paths){0});
+    if (!chosen)
+        return refuse_command(argv[0]);
+    if (chosen->run)
+        return run_native(chosen, argv, is_local_only);
+    if (!cli_asks_for_help(argv))
+        return hand_over(argv, &(cli_paths){0});
+    cli_print_golden_help();
+    return EXIT_PASSED;
+}
+
+/* The command's messages keep their flags. */
+void lc_respell_flags(char *message) { /* NOLINT(readability-non-const-parameter) */
+    (void)message;
 }
 
 int main(int argc, char **argv) {
@@ -136,7 +161,11 @@ int main(int argc, char **argv) {
         print_overview(stderr);
         return EXIT_COULD_NOT_COMPARE;
     }
-    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0) {
+    const bool is_help = strcmp(argv[1], "help") == 0;
+    if (is_help && argc > 2 && argv[2][0] != '-')
+        return cli_print_topic(argv[2]) ? EXIT_PASSED
+                                        : run_command((char *[]){argv[2], "--help", NULL});
+    if (is_help || strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0) {
         print_overview(stdout);
         return EXIT_PASSED;
     }

@@ -32,7 +32,7 @@ static lc_status parse_arguments(cli_invocation *call, positions_command *self) 
         {"o", "OUT", "save all arrays (.safetensors) or the ids (.npy)",
          .text = &self->report.output_path, .role = CLI_OUTPUT},
         {"output", "OUT", NULL, .text = &self->report.output_path, .role = CLI_OUTPUT},
-        {"check", "GOLDEN", "compare with a dump's position_ids; its tokens are the default",
+        {"check", "PORT", "hold a port's position_ids against ours; its tokens are the default",
          .text = &self->golden_path, .role = CLI_INPUT},
         {0},
     };

@@ -38,7 +38,7 @@ static lc_status parse_arguments(cli_invocation *call, preprocess_command *self)
         {"keep-all-frames", NULL, "do not sample them", .is_on = &options->keep_all_frames},
         {"tokens", "FILE|1,2,3", "expand this prompt's placeholders and make its positions",
          .text = &self->tokens_argument, .role = CLI_INPUT},
-        {"check", "GOLDEN", "compare with a dump's pixels, grid and positions",
+        {"check", "PORT", "hold a port's pixels, grid and positions against ours",
          .text = &self->golden_path, .role = CLI_INPUT},
         {"preview", "OUT.png", "draw the pixels; a dump may stand in for the images",
          .text = &self->report.preview_path, .role = CLI_OUTPUT},

@@ -15,6 +15,10 @@ void lc_set_error(lc_error *error, lc_status status, const char *format, ...) LC
 /* Puts "PREFIX: " before the message, to add the file or place on the way up. */
 void lc_prefix_error(lc_error *error, const char *format, ...) LC_PRINTF(2);
 
+/* Messages name options as the command's flags. For callers in C and Python, this turns
+ * --token-size into `token_size`, in place. lc_set_error() calls it. */
+void lc_respell_flags(char *message);
+
 /* Macros, so that analysers see which status is returned. */
 #define lc_fail(error, status, ...) (lc_set_error(error, status, __VA_ARGS__), (status))
 #define lc_out_of_memory(error) lc_fail(error, LC_ERROR_MEMORY, "out of memory")

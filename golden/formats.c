@@ -1,5 +1,6 @@
 #include "golden/formats.h"
 
+#include "core/memory.h"
 #include "golden/json/json_document.h"
 #include "golden/reader.h"
 
@@ -10,10 +11,10 @@
 
 static const struct {
     const char *name;
-    const char *title;       /* for the list of what an unknown file might have been */
+    const char *title;       /* for help, and for what an unknown file might have been */
     const lc_reader *reader; /* which knows the magic; NULL where there is none of its own */
     const char *suffixes[MAX_SUFFIXES];
-} formats[LC_FORMAT_COUNT] = {
+} formats[] = {
     [LC_FORMAT_NPY] = {"npy", ".npy", &lc_npy_reader, {".npy"}},
     [LC_FORMAT_LLAMA_BASE] = {"llama-base", "a llama.cpp KL base", &lc_llama_base_reader, {0}},
     [LC_FORMAT_NPZ] = {"npz", ".npz", &lc_zip_reader, {".npz"}},
@@ -31,14 +32,18 @@ static const struct {
                                {".safetensors"}},
     [LC_FORMAT_ONNX] = {"onnx", "an ONNX tensor", &lc_onnx_reader, {".pb"}},
     /* JSON's reader finds this one, and servers' replies, which go by the server's name. */
-    [LC_FORMAT_POLYGRAPHY] = {"polygraphy", NULL, NULL, {0}},
+    [LC_FORMAT_POLYGRAPHY] = {"polygraphy", "Polygraphy's JSON", NULL, {0}},
     /* These two have no header; see raw/raw.h. */
-    [LC_FORMAT_LLAMA_LOGITS] = {"llama.cpp logits", NULL, NULL, {0}},
-    [LC_FORMAT_RAW] = {"raw", NULL, NULL, {".raw"}},
+    [LC_FORMAT_LLAMA_LOGITS] = {"llama.cpp logits", "a folder of llama-debug", NULL, {0}},
+    [LC_FORMAT_RAW] = {"raw", "a raw binary", NULL, {".raw"}},
 };
 
 const char *lc_format_name(lc_format format) {
     return formats[format].name;
+}
+
+const char *lc_format_title(lc_format format) {
+    return format < LC_COUNT_OF(formats) ? formats[format].title : NULL;
 }
 
 bool lc_is_format(const char *name, lc_format format) {
@@ -53,7 +58,7 @@ bool lc_has_format_suffix(const char *path, lc_format format) {
 }
 
 const char *lc_tensor_suffix(size_t index) {
-    for (lc_format format = 0; format < LC_FORMAT_COUNT; format++)
+    for (lc_format format = 0; format < LC_COUNT_OF(formats); format++)
         for (int i = 0; i < MAX_SUFFIXES && formats[format].suffixes[i]; i++)
             if (format != LC_FORMAT_JSON && index-- == 0)
                 return formats[format].suffixes[i];
@@ -102,8 +107,8 @@ static lc_status refuse(const lc_file *file, const lc_file_head *head, lc_error 
                        "truncated or of an unknown format: it has only %" PRId64 " bytes",
                        file->size);
     lc_text titles = {0};
-    for (lc_format format = 0; format < LC_FORMAT_COUNT; format++)
-        if (formats[format].title)
+    for (lc_format format = 0; format < LC_COUNT_OF(formats); format++)
+        if (formats[format].reader || format == LC_FORMAT_TORCH)
             lc_text_printf(&titles, "%s%s", titles.length ? ", " : "", formats[format].title);
     const lc_status status =
         titles.failed
@@ -123,7 +128,7 @@ lc_status lc_find_reader(const lc_file *file, const lc_reader **reader, lc_error
     *reader = &lc_safetensors_reader;
     if (memcmp(head.bytes + 4, "\0\0\0", 4) == 0 && (*reader)->recognises(&head))
         return LC_OK;
-    for (lc_format format = 0; format < LC_FORMAT_COUNT; format++) {
+    for (lc_format format = 0; format < LC_COUNT_OF(formats); format++) {
         *reader = formats[format].reader;
         if (*reader && (*reader)->recognises(&head))
             return LC_OK;

@@ -4,7 +4,8 @@
 
 #include <logitcheck/base.h>
 
-/* In the order in which they are tried: the first that recognises a file reads it. */
+/* In the order in which they are tried: the first that recognises a file reads it. Later rows
+ * of the table need no name here. */
 typedef enum lc_format {
     LC_FORMAT_NPY,
     LC_FORMAT_LLAMA_BASE,
@@ -17,12 +18,14 @@ typedef enum lc_format {
     LC_FORMAT_ONNX,
     LC_FORMAT_POLYGRAPHY,
     LC_FORMAT_LLAMA_LOGITS,
-    LC_FORMAT_RAW,
-    LC_FORMAT_COUNT
+    LC_FORMAT_RAW
 } lc_format;
 
 /* As reports spell it, and as lc_dump.format holds it. */
 const char *lc_format_name(lc_format format);
+
+/* From format 0 until NULL. */
+const char *lc_format_title(lc_format format);
 
 bool lc_is_format(const char *name, lc_format format);
 

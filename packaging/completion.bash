@@ -4,7 +4,7 @@
 _logitcheck() {
     local program=$1 word=$2 previous=$3 choices=''
     if ((COMP_CWORD == 1)); then
-        choices="$("$program" --help | sed -n 's/^  \([a-z][a-z]*\) .*/\1/p') --help --version"
+        choices="$("$program" --help | sed -n 's/^  \([a-z][a-z]*\) .*/\1/p') help --help --version"
     elif [[ $word == -* ]]; then
         choices="$("$program" "${COMP_WORDS[1]}" --help 2>/dev/null |
             sed -n 's/^  \(--*[a-z][a-z0-9_-]*\).*/\1/p') --help"

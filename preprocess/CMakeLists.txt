@@ -1,16 +1,8 @@
 add_subdirectory(codec)
 
+file(GLOB families CONFIGURE_DEPENDS families/*.c)
 add_library(lc_preprocess STATIC
-    families/clip.c
-    families/gemma3.c
-    families/gemma4.c
-    families/idefics3.c
-    families/internvl.c
-    families/planes.c
-    families/qwen.c
-    families/siglip.c
-    families/table.c
-    families/unknown.c
+    ${families}
     frame.c
     geometry.c
     layout.c

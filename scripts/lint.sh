@@ -11,7 +11,7 @@ git ls-files -z '*.c' '*.h' '*.cpp' '*.cu' '*.cuh' | xargs -0 clang-format --dry
 git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
 .venv/bin/ruff check
 .venv/bin/ruff format --check
-git ls-files -z 'python/*.py' 'bench/*.py' 'examples/*.py' | xargs -0 .venv/bin/mypy
+git ls-files -z 'python/*.py' 'bench/*.py' 'examples/*.py' 'packaging/*.py' | xargs -0 .venv/bin/mypy
 # The analyser's default of 225,000 steps for each function would take most of CI's time.
 budget=(--extra-arg={-Xclang,-analyzer-config,-Xclang,max-nodes=30000})
 git ls-files -z '*.c' '*.cpp' ':!python' |

@@ -120,16 +120,37 @@ static bool keep_old_figures(const cJSON *old, cJSON *recorded) {
     return kept;
 }
 
-static bool record_case(cJSON *cases, const cJSON *passed, lc_words accepted) {
+/* Its old entry moves to `dropped`, where the index still finds its name. */
+static void drop_case(cJSON *cases, const lc_member_index *index, const char *name, cJSON *dropped,
+                      const cJSON **old) {
+    cJSON **found = lc_find_member(index, name);
+    *old = found ? *found : NULL;
+    if (found)
+        cJSON_AddItemToArray(dropped, cJSON_DetachItemViaPointer(cases, *found));
+}
+
+static bool record_cases(cJSON *cases, const cJSON *report, lc_words accepted,
+                         const lc_messages *removed, size_t *changes) {
     static const char *const kept[] = {"check",   "flags",    "kl",       "prompts",
                                        "metrics", "settings", "hardware", NULL};
-    const char *name = lc_member_text(passed, "name");
-    cJSON *old = cJSON_DetachItemFromObjectCaseSensitive(cases, name),
-          *recorded = cJSON_AddObjectToObject(cases, name);
-    const bool is_recorded =
-        copy_members(passed, kept, recorded) &&
-        (!old || lc_matches_any(accepted, name) || keep_old_figures(old, recorded));
-    cJSON_Delete(old);
+    lc_member_index index;
+    cJSON *dropped = cJSON_CreateArray();
+    const cJSON *each, *old;
+    bool is_recorded = lc_index_members(cases, &index) && dropped;
+    for (size_t i = 0; is_recorded && i < removed->count; i++)
+        drop_case(cases, &index, removed->items[i], dropped, &old);
+    cJSON_ArrayForEach(each, lc_member(report, "cases")) {
+        if (!is_recorded || !cJSON_IsTrue(lc_member(each, "passed")))
+            continue;
+        const char *name = lc_member_text(each, "name");
+        drop_case(cases, &index, name, dropped, &old);
+        cJSON *recorded = cJSON_AddObjectToObject(cases, name);
+        is_recorded = copy_members(each, kept, recorded) &&
+                      (!old || lc_matches_any(accepted, name) || keep_old_figures(old, recorded));
+        ++*changes;
+    }
+    free((void *)index.sorted);
+    cJSON_Delete(dropped);
     return is_recorded;
 }
 
@@ -137,15 +158,8 @@ static lc_status rewrite_baseline(const char *path, cJSON *baseline, const cJSON
                                   lc_words accepted, const lc_messages *removed, lc_error *error) {
     cJSON *cases = cJSON_GetObjectItemCaseSensitive(baseline, "cases");
     size_t changes = removed->count;
-    for (size_t i = 0; i < removed->count; i++)
-        cJSON_DeleteItemFromObjectCaseSensitive(cases, removed->items[i]);
-    const cJSON *each;
-    cJSON_ArrayForEach(each, lc_member(report, "cases")) {
-        const bool passed = cJSON_IsTrue(lc_member(each, "passed"));
-        if (passed && !record_case(cases, each, accepted))
-            return lc_out_of_memory(error);
-        changes += passed;
-    }
+    if (!record_cases(cases, report, accepted, removed, &changes))
+        return lc_out_of_memory(error);
     if (!changes)
         return LC_OK;
     char *text;

@@ -29,7 +29,7 @@ static size_t copy_hub_name(const char *text, char name[NAME_MAX + 1]) {
 static bool names_file(const char *name) {
     static const char *const others[] = {".gz",  ".txt", ".csv", ".yaml",
                                          ".yml", ".png", ".jpg", ".jpeg"};
-    for (lc_format format = 0; format < LC_FORMAT_COUNT; format++)
+    for (lc_format format = 0; lc_format_title(format); format++)
         if (lc_has_format_suffix(name, format))
             return true;
     for (size_t i = 0; i < LC_COUNT_OF(others); i++)

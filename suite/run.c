@@ -24,10 +24,12 @@ typedef struct run {
     const lc_run_options *options;
     lc_hardware hardware;
     cJSON *baseline;
+    lc_member_index recorded; /* its cases */
     lc_messages removed;
     lc_writers writers;
     bool *has_written;       /* for each case of the suite */
     uint64_t *golden_stamps; /* likewise, from before the first command */
+    size_t golden_end;       /* no case from here on has a golden */
     int64_t done, total;
 } run;
 
@@ -158,7 +160,8 @@ static lc_status compare_flags(const run *self, const cJSON *recorded, lc_case_o
 
 static lc_status compare_with_baseline(const run *self, int log, lc_case_outcome *outcome,
                                        lc_error *error) {
-    const cJSON *recorded = lc_member(lc_member(self->baseline, "cases"), outcome->spec->name);
+    cJSON *const *found = lc_find_member(&self->recorded, outcome->spec->name);
+    const cJSON *recorded = found ? *found : NULL;
     if (!recorded) {
         lc_add_message(&outcome->notes, "%s",
                        self->options->updates_baseline
@@ -198,14 +201,14 @@ static lc_status check_golden(const run *self, lc_case_outcome *outcome, lc_erro
 static lc_status run_maker(const run *self, int log, lc_case_outcome *outcome, lc_error *error) {
     const lc_suite *suite = self->suite;
     const size_t first = (size_t)(outcome->spec - suite->cases) + 1;
-    uint64_t *before = lc_allocate((int64_t)suite->case_count, sizeof *before);
+    uint64_t *before = lc_allocate((int64_t)self->golden_end, sizeof *before);
     lc_status status = before ? LC_OK : lc_out_of_memory(error);
-    for (size_t i = first; i < suite->case_count && status == LC_OK; i++)
+    for (size_t i = first; i < self->golden_end && status == LC_OK; i++)
         status = lc_stamp_golden(&self->writers, &suite->cases[i], &before[i], error);
     if (status == LC_OK)
         status = lc_run_port_command(suite, log, outcome, error);
     bool has_warned = false;
-    for (size_t i = first; i < suite->case_count && status == LC_OK; i++) {
+    for (size_t i = first; i < self->golden_end && status == LC_OK; i++) {
         if (before[i] != self->golden_stamps[i] || outcome->status != LC_CASE_PASSED)
             continue;
         status = lc_stamp_golden(&self->writers, &suite->cases[i], &self->golden_stamps[i], error);
@@ -278,13 +281,16 @@ static lc_status add_case(run *self, size_t index, lc_json cases, lc_error *erro
 
 /* Against the whole suite, so that neither a filter nor a shard hides or invents one. */
 static void find_vanished(run *self, lc_json failures, lc_json warnings) {
-    const cJSON *recorded;
-    cJSON_ArrayForEach(recorded, lc_member(self->baseline, "cases")) {
-        size_t index = 0;
-        while (index < self->suite->case_count &&
-               strcmp(self->suite->cases[index].name, recorded->string) != 0)
-            index++;
-        if (index < self->suite->case_count)
+    bool *is_in_suite = lc_allocate((int64_t)self->recorded.count, sizeof *is_in_suite);
+    *failures.failed |= !is_in_suite;
+    for (size_t i = 0; is_in_suite && i < self->suite->case_count; i++) {
+        cJSON **found = lc_find_member(&self->recorded, self->suite->cases[i].name);
+        if (found)
+            is_in_suite[found - self->recorded.sorted] = true;
+    }
+    for (size_t i = 0; is_in_suite && i < self->recorded.count; i++) {
+        const cJSON *recorded = self->recorded.sorted[i];
+        if (is_in_suite[i])
             continue;
         const bool is_accepted = lc_matches_any(self->options->accepted, recorded->string);
         char sentence[512];
@@ -295,6 +301,7 @@ static void find_vanished(run *self, lc_json failures, lc_json warnings) {
         if (is_accepted)
             lc_add_message(&self->removed, "%s", recorded->string);
     }
+    free(is_in_suite);
 }
 
 static void warn_if_idle(const run *self, const lc_selection *alone, const char *kind,
@@ -373,9 +380,13 @@ static lc_status run_all(run *self, cJSON **report, lc_error *error) {
     if (options->baseline_path)
         LC_TRY(lc_load_baseline(options->baseline_path, options->updates_baseline, &self->baseline,
                                 error));
+    if (!lc_index_members(lc_member(self->baseline, "cases"), &self->recorded))
+        return lc_out_of_memory(error);
     for (const lc_suite_case *spec = self->suite->cases;
          spec < self->suite->cases + self->suite->case_count; spec++) {
         self->total += is_taken(self, spec);
+        self->golden_end =
+            spec->golden ? (size_t)(spec - self->suite->cases) + 1 : self->golden_end;
         if (!will_run(self, spec))
             continue;
         LC_TRY(check_inputs(self, spec, error));
@@ -392,6 +403,7 @@ lc_status lc_run_suite(const lc_suite *suite, const lc_run_options *options, cJS
                        lc_error *error) {
     run self = {.suite = suite, .options = options};
     const lc_status status = run_all(&self, report, error);
+    free((void *)self.recorded.sorted);
     cJSON_Delete(self.baseline);
     lc_messages_free(&self.removed);
     lc_free_writers(&self.writers);

@@ -5,6 +5,7 @@
 #include "golden/io/file.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -38,38 +39,73 @@ lc_status lc_resolve_location(const lc_suite *suite, const char *location, char 
     return lc_text_finish(&whole, file, error);
 }
 
+typedef struct lc_writer {
+    char *file;
+    const lc_suite_case *spec;
+} lc_writer;
+
+static int by_file_and_case(const void *left, const void *right) {
+    const lc_writer *a = left, *b = right;
+    const int order = strcmp(a->file, b->file);
+    return order ? order : (a->spec > b->spec) - (a->spec < b->spec);
+}
+
 lc_status lc_list_writers(const lc_suite *suite, lc_writers *writers, lc_error *error) {
-    *writers = (lc_writers){suite, lc_allocate((int64_t)suite->case_count, sizeof(char *))};
-    if (!writers->files)
+    *writers = (lc_writers){suite, lc_allocate((int64_t)suite->case_count, sizeof(lc_writer)), 0};
+    if (!writers->sorted)
         return lc_out_of_memory(error);
-    for (size_t i = 0; i < suite->case_count; i++)
-        if (suite->cases[i].port && suite->cases[i].command.count)
-            LC_TRY(lc_resolve_location(suite, suite->cases[i].port, &writers->files[i], error));
+    for (const lc_suite_case *spec = suite->cases; spec < suite->cases + suite->case_count;
+         spec++) {
+        if (!spec->port || !spec->command.count)
+            continue;
+        lc_writer *writer = &writers->sorted[writers->count++];
+        writer->spec = spec;
+        LC_TRY(lc_resolve_location(suite, spec->port, &writer->file, error));
+    }
+    qsort(writers->sorted, writers->count, sizeof(lc_writer), by_file_and_case);
     return LC_OK;
 }
 
 void lc_free_writers(lc_writers *writers) {
-    for (size_t i = 0; writers->files && i < writers->suite->case_count; i++)
-        free(writers->files[i]);
-    free(writers->files);
+    for (size_t i = 0; i < writers->count; i++)
+        free(writers->sorted[i].file);
+    free(writers->sorted);
 }
 
-/* What follows `start` in `file`: "" or "/...". NULL unless `start` is the file or above it. */
-static const char *path_below(const char *file, const char *start) {
-    const size_t length = strlen(start);
-    return strncmp(file, start, length) == 0 && (!file[length] || file[length] == '/')
-               ? file + length
+/* The first place that is not before `wanted`. */
+static size_t find_place(const lc_writers *writers, const lc_writer *wanted) {
+    size_t low = 0, high = writers->count;
+    while (low < high) {
+        const size_t middle = low + (high - low) / 2;
+        if (by_file_and_case(&writers->sorted[middle], wanted) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* NULL unless that place holds this very file. */
+static const lc_suite_case *writer_at(const lc_writers *writers, size_t place, const char *file) {
+    return place < writers->count && strcmp(writers->sorted[place].file, file) == 0
+               ? writers->sorted[place].spec
                : NULL;
 }
 
 const lc_suite_case *lc_find_writer(const lc_writers *writers, const lc_suite_case *reader,
                                     const char *file) {
-    const lc_suite_case *cases = writers->suite->cases, *found = NULL;
-    for (size_t i = 0; i < writers->suite->case_count; i++)
-        if (writers->files[i] && path_below(file, writers->files[i]) &&
-            (!found || &cases[i] <= reader))
-            found = &cases[i];
-    return found;
+    const lc_suite_case *latest = NULL, *next = NULL;
+    char path[2 * PATH_MAX];
+    snprintf(path, sizeof path, "%s", file);
+    for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
+        *end = '\0';
+        const size_t place = find_place(writers, &(lc_writer){path, reader + 1});
+        const lc_suite_case *before = place ? writer_at(writers, place - 1, path) : NULL,
+                            *after = writer_at(writers, place, path);
+        latest = before && (!latest || before > latest) ? before : latest;
+        next = after && (!next || after < next) ? after : next;
+    }
+    return latest ? latest : next;
 }
 
 lc_status lc_list_member_paths(const char *folder, lc_messages *paths, lc_error *error) {
@@ -95,12 +131,15 @@ lc_status lc_list_folder_inputs(const lc_writers *writers, const char *folder, b
         lc_add_message(spellings, "%s", members.items[i]);
     }
     lc_messages_free(&members);
-    for (size_t i = 0; is_port && i < writers->suite->case_count; i++) {
-        const char *rest = writers->files[i] ? path_below(writers->files[i], folder) : NULL;
-        if (!rest || !*rest || strchr(rest + 1, '/'))
+    char start[2 * PATH_MAX];
+    const size_t length = (size_t)snprintf(start, sizeof start, "%s/", folder);
+    for (size_t i = find_place(writers, &(lc_writer){start, writers->suite->cases});
+         is_port && i < writers->count && strncmp(writers->sorted[i].file, start, length) == 0;
+         i++) {
+        if (strchr(writers->sorted[i].file + length, '/'))
             continue;
-        lc_add_message(files, "%s", writers->files[i]);
-        lc_add_message(spellings, "%s", writers->suite->cases[i].port);
+        lc_add_message(files, "%s", writers->sorted[i].file);
+        lc_add_message(spellings, "%s", writers->sorted[i].spec->port);
     }
     return files->failed || spellings->failed ? lc_out_of_memory(error) : status;
 }

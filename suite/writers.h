@@ -6,7 +6,8 @@
 
 typedef struct lc_writers {
     const lc_suite *suite;
-    char **files; /* for each case, the resolved port that its command writes, or NULL */
+    struct lc_writer *sorted; /* each resolved port that a command writes, by path and case */
+    size_t count;
 } lc_writers;
 
 /* Free `writers` whatever this returns. */

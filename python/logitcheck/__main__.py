@@ -37,7 +37,8 @@ class _NothingWritten(Exception):
 
 def main(argv: list[str]) -> int:
     """`python -m logitcheck ARGUMENT...`"""
-    return _guarded(lambda: _run_golden(argv) if argv[:1] == ["golden"] else _exec_command(argv))
+    is_own = argv[:1] == ["golden"] and not {"-h", "--help"} & set(argv)
+    return _guarded(lambda: _run_golden(argv) if is_own else _exec_command(argv))
 
 
 def serve_command(command: str, roles: str, argv: list[str]) -> int:

@@ -35,7 +35,12 @@ _HUB_PATH = re.compile(
     r"hf://(?:(?P<kind>model|dataset|space)s/)?(?P<repository>[^/@:]+/[^/@:]+)"
     r"(?:@(?P<revision>refs/(?:pr|convert)/[^/:]+|[^/:]+))?/?(?P<path>.*)"
 )
-_SETTINGS_SUFFIXES = (".json", ".txt", ".jinja", ".model", ".tiktoken", ".py")
+# What the library or transformers reads of a model's folder, beside its tensors.
+_SETTINGS = re.compile(
+    r".*config\.json|recipe\.yaml|(tokenizer|vocab|merges|special_tokens_map|added_tokens|"
+    r"chat_template)\.(json|txt|jinja)|.*\.(model|tiktoken|py)",
+    re.IGNORECASE,
+)
 _VERSION_KEYS = ("size", "ETag", "generation", "md5Hash", "crc32c", "VersionId")
 
 
@@ -126,15 +131,16 @@ def _choose_files(names: Collection[str], weights: bool, get: Callable[[str], st
         """In either letter case, as for a local folder."""
         return {name for name in names if name.lower().endswith(suffixes)}
 
-    chosen = ending_in(*_SETTINGS_SUFFIXES)
+    chosen = set(filter(_SETTINGS.fullmatch, names))
     if not weights:
         return sorted(chosen)
-    if ending_in(".safetensors", ".safetensors.index.json"):
-        chosen -= ending_in(".bin.index.json")
-    else:
-        chosen |= {name for name in ending_in(".bin") if name.startswith("pytorch_model")}
-    chosen |= ending_in(".safetensors", ".npy")
-    for index in chosen & ending_in(".index.json"):
+    has_safetensors = ending_in(".safetensors", ".safetensors.index.json")
+    indexes = ending_in(".safetensors.index.json" if has_safetensors else ".index.json")
+    if not indexes:  # With one, a copy such as consolidated.safetensors is never read.
+        older = {name for name in ending_in(".bin") if name.startswith("pytorch_model")}
+        chosen |= (has_safetensors or older) | ending_in(".npy")
+    chosen |= indexes
+    for index in indexes:
         for shard in set(json.loads(Path(get(index)).read_bytes()).get("weight_map", {}).values()):
             if shard.startswith("/") or ".." in shard.split("/"):
                 raise ValueError(f"{index} names a shard outside its folder, {shard}")

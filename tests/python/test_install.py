@@ -1,6 +1,6 @@
 """One wheel, in a fresh environment outside the checkout.
 
-It is built for the CPU, which is quicker. LOGITCHECK_WHEEL names another to test.
+It is built for the CPU, which is quicker. scripts/bare-check.sh tests the portable one.
 """
 
 import os
@@ -8,7 +8,6 @@ import re
 import sys
 import zipfile
 from functools import partial
-from pathlib import Path
 
 import pytest
 from command import ROOT, output_of
@@ -23,8 +22,6 @@ def uv(*words, **settings):
 
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
-    if "LOGITCHECK_WHEEL" in os.environ:
-        return Path(os.environ["LOGITCHECK_WHEEL"])
     folder = tmp_path_factory.mktemp("dist")
     uv("build", "--wheel", "-o", folder, ROOT, CMAKE_ARGS="-DLC_CUDA=OFF")
     return next(folder.glob("*.whl"))
@@ -44,6 +41,7 @@ def test_the_wheel_holds_the_package_and_nothing_else(wheel):
     version = wheel.name.split("-")[1]
     assert sorted(names) == [
         f"logitcheck-{version}.data/scripts/logitcheck",
+        "logitcheck/engines/llama_cpp/adapter.c",
         "logitcheck/liblogitcheck.so",
         "logitcheck/py.typed",
     ]

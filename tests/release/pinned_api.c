@@ -287,6 +287,47 @@ FUNCTION(bool, lc_tensor_comparison_passed, const lc_tensor_comparison *);
 FUNCTION(lc_status, lc_tensor_comparison_report, const lc_tensor_comparison *, lc_report_format,
          char **, lc_error *);
 
+VALUE(LC_REPORT_COLOURED_TEXT, 2);
+VALUE(LC_REPORT_HTML, 3);
+VALUE(LC_REMARK_NOTE, 0);
+VALUE(LC_REMARK_UNTESTED, 1);
+VALUE(LC_REMARK_OBSTACLE, 2);
+
+MEMBER(lc_engine_check_options, model, 8, 8);
+MEMBER(lc_engine_check_options, max_quantisation_kl, 16, 8);
+MEMBER(lc_engine_check_options, accept_lower_bound, 24, 1);
+
+MEMBER(lc_probe, name, 8, 8);
+MEMBER(lc_probe, port, 16, 8);
+MEMBER(lc_probe, golden, 24, 8);
+MEMBER(lc_probe, on_weights, 32, 8);
+MEMBER(lc_probe, on_pixels, 40, 8);
+MEMBER(lc_probe, floor, 48, 8);
+MEMBER(lc_probe, quantised_floor, 56, 8);
+MEMBER(lc_probe, model_folder, 64, 8);
+MEMBER(lc_probe, image, 72, 8);
+MEMBER(lc_probe, reading, 80, 8);
+MEMBER(lc_probe, replay, 88, 8);
+
+FUNCTION(lc_status, lc_engine_check_open, const lc_engine_check_options *, lc_engine_check **,
+         lc_error *);
+FUNCTION(void, lc_engine_check_free, lc_engine_check **);
+FUNCTION(lc_status, lc_engine_check_describe, lc_engine_check *, const char *, const char *,
+         const char *, lc_error *);
+FUNCTION(lc_status, lc_engine_check_add_weights, lc_engine_check *, lc_context *, const char *,
+         const char *, bool *, lc_error *);
+FUNCTION(lc_status, lc_engine_check_add_probe, lc_engine_check *, lc_context *, const lc_probe *,
+         lc_error *);
+FUNCTION(lc_status, lc_engine_check_add_remark, lc_engine_check *, lc_remark, const char *,
+         lc_error *);
+FUNCTION(lc_status, lc_find_nearest_dump, lc_context *, const char *, const char *const *, size_t,
+         bool, size_t *, lc_error *);
+FUNCTION(bool, lc_engine_check_passed, const lc_engine_check *);
+FUNCTION(const char *, lc_engine_check_obstacle, const lc_engine_check *);
+FUNCTION(lc_status, lc_engine_check_check_strict, const lc_engine_check *, lc_error *);
+FUNCTION(lc_status, lc_engine_check_report, const lc_engine_check *, lc_report_format, char **,
+         lc_error *);
+
 int main(void) {
     return puts(pinned_lc_version()) < 0;
 }

@@ -56,9 +56,8 @@ def test_the_man_page_has_each_command_and_flag(prefix):
     page = (prefix / "share/man/man1/logitcheck.1").read_text().replace("\\-", "-")
     for command in re.findall(r"^  (\w+)", run("--help").stdout, re.MULTILINE):
         section = page.split(f"\n.SS logitcheck {command}")[1].split("\n.SS ")[0]
-        if command != "golden":
-            flags = re.findall(r"^  (-\S+)", run(command, "--help").stdout, re.MULTILINE)
-            assert re.findall(r"^\.B (-\S+)", section, re.MULTILINE) == flags
+        flags = re.findall(r"^  (-\S+)", run(command, "--help").stdout, re.MULTILINE)
+        assert re.findall(r"^\.B (-\S+)", section, re.MULTILINE) == flags
 
 
 @pytest.mark.parametrize(

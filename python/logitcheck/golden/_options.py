@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import difflib
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import NoReturn
@@ -27,6 +28,10 @@ _NARROW_TYPES = {
     "bfloat16": _DTYPES["bfloat16"],
 }
 _FORMATS = {"safetensors": (), "json": ("jsonl",), "pickle": ("pkl",)}
+_TEXT_FLAGS = (
+    "prompts prompts-file image-paths video-paths tokens pixels hf-model-path weights revision "
+    "attn-implementation noise-floor gcs-bucket json"
+)
 _TRUTH = {"true": ("t", "yes", "y", "1"), "false": ("f", "no", "n", "0")}
 
 
@@ -77,6 +82,10 @@ def _choice(word: str, table: Mapping[str, tuple[str, ...]]) -> str:
     raise argparse.ArgumentTypeError(f"'{word}' is not one of {', '.join(table)}")
 
 
+def _is_true(word: str) -> bool:
+    return _choice(word, _TRUTH) == "true"
+
+
 def _count(word: str) -> int:
     if not word.isdecimal():
         raise argparse.ArgumentTypeError(f"'{word}' is not a whole number of 0 or more")
@@ -97,77 +106,39 @@ def _device(word: str) -> str:
 
 
 def _make_parser() -> _Parser:
-    parser = _Parser(
-        prog="logitcheck golden",
-        usage="%(prog)s --model-id ID|DIR --output-path FILE [flags]",
-        description="Runs a Hugging Face model and saves its logits as the reference.",
-        allow_abbrev=False,
-    )
+    """cli/help.c describes the flags."""
+    parser = _Parser(prog="logitcheck golden", allow_abbrev=False)
     flag = parser.add_argument
 
-    def switch(name: str, meaning: str) -> None:
-        flag(
-            name,
-            type=lambda word: _choice(word, _TRUTH) == "true",
-            nargs="?",
-            const=True,
-            default=False,
-            metavar="BOOL",
-            help=meaning,
-        )
+    def choice(table: Mapping[str, tuple[str, ...]]) -> Callable[[str], str]:
+        return lambda word: _choice(word, table)
 
-    flag("--model-id", required=True, metavar="ID|DIR", help="a hub id, folder or remote folder")
-    flag("--output-path", "-o", required=True, metavar="FILE", help="local or remote")
-    flag("--prompts", metavar="A;B", help="default: three short prompts and a long one")
-    flag("--prompts-file", metavar="FILE", help='JSONL: {"prompt": ..., "images": [...]}')
-    flag("--image-paths", metavar="A,B;C", help="for each prompt; empty for a text prompt")
-    flag("--video-paths", metavar="A,B;C", help="the same for video files")
-    flag("--tokens", metavar="IDS|DUMP", help="run these in place of a prompt")
-    flag("--pixels", metavar="DUMP", help="run its pixels and grids in place of the processor's")
-    switch("--exif", "turn each image upright first")
-    switch("--apply-chat-template", "make each prompt a user's turn")
-    flag("--hf-model-path", metavar="DIR", help="take the weights from here instead")
-    flag("--weights", metavar="A[,B]", help="run on a port's: a checkpoint or GGUFs, dequantised")
-    flag("--revision", metavar="REV", help="a branch, tag or commit of --model-id")
-    flag(
-        "--hf-load-dtype",
-        type=lambda word: _choice(word, {**_DTYPES, "auto": ()}),
-        default="float32",
-        metavar="NAME",
-        help="float32 (default), bfloat16, float16, float64, or auto for the checkpoint's",
-    )
-    switch("--trust-remote-code", "run the code that comes with the model")
-    flag("--attn-implementation", metavar="NAME", help="such as eager; default: the model's")
-    flag("--decode-steps", type=_count, default=0, metavar="N", help="rows through the KV cache")
-    switch("--activations", "also save every sub-block's output")
-    flag("--modules", type=_pattern, metavar="REGEX", help="save these modules' outputs instead")
-    flag("--store", choices=("logits", "hidden"), default="logits", help="hidden needs --lm-head")
-    flag(
-        "--output-format",
-        type=lambda word: _choice(word, _FORMATS),
-        metavar="NAME",
-        help="safetensors, json or pickle; default: by the suffix",
-    )
-    flag("--noise-floor", metavar="FILE", help="also save a run at the port's dtype there")
-    flag(
-        "--noise-floor-dtype",
-        type=lambda word: _choice(word, _DTYPES),
-        default="bfloat16",
-        metavar="NAME",
-        help="that dtype; default bfloat16",
-    )
-    for part in ("activations", "cache"):
-        flag(
-            f"--noise-floor-{part}",
-            type=lambda word: _choice(word, _NARROW_TYPES),
-            metavar="NAME",
-            help=f"there, round the {part} to fp8, nvfp4, int8, float16 or bfloat16",
-        )
-    flag("--gcs-bucket", metavar="NAME", help="also upload to golden-logits/ID/FILE there")
-    flag("--json", metavar="FILE", help="write the report as JSON; - is stdout, alone there")
-    flag("--threads", type=_count, metavar="N", help="default: one for each core")
-    flag("--device", type=_device, default="cpu", metavar="auto|cpu|cuda[:N]", help="default cpu")
+    flag("--model-id", required=True)
+    flag("--output-path", "-o", required=True)
+    for name in _TEXT_FLAGS.split():
+        flag(f"--{name}")
+    for name in ("exif", "apply-chat-template", "trust-remote-code", "activations"):
+        flag(f"--{name}", type=_is_true, nargs="?", const=True, default=False)
+    flag("--hf-load-dtype", type=choice({**_DTYPES, "auto": ()}), default="float32")
+    flag("--decode-steps", type=_count, default=0)
+    flag("--modules", type=_pattern)
+    flag("--store", choices=("logits", "hidden"), default="logits")
+    flag("--output-format", type=choice(_FORMATS))
+    flag("--noise-floor-dtype", type=choice(_DTYPES), default="bfloat16")
+    flag("--noise-floor-activations", type=choice(_NARROW_TYPES))
+    flag("--noise-floor-cache", type=choice(_NARROW_TYPES))
+    flag("--threads", type=_count)
+    flag("--device", type=_device, default="cpu")
     return parser
+
+
+def _refuse_unknown_flags(parser: _Parser, words: list[str]) -> None:
+    known = parser._option_string_actions
+    for name in (word.partition("=")[0] for word in words):
+        if re.fullmatch(r"--[\w-]+", name) and name not in known:
+            near = difflib.get_close_matches(name, known, 1)
+            hint = f"did you mean {near[0]}?" if near else "--help lists them"
+            raise Error(f"unknown flag {name}; {hint}")
 
 
 def lists_ids(tokens: str) -> bool:
@@ -208,7 +179,9 @@ def _with_dashes(word: str) -> str:
 
 
 def parse(argv: list[str]) -> Options:
-    args = _make_parser().parse_args([_with_dashes(word) for word in argv])
+    parser, words = _make_parser(), [_with_dashes(word) for word in argv]
+    _refuse_unknown_flags(parser, words)
+    args = parser.parse_args(words)
     by_suffix = _look_up(PurePath(args.output_path).suffix[1:], _FORMATS)
     output_format = args.output_format or by_suffix or "safetensors"
     if (args.activations or args.modules) and output_format != "safetensors":
