@@ -35,7 +35,7 @@ COMMAND, EMULATED = BUILD / "logitcheck", BUILD / "logitcheck-emulated"
 # The prompt is nearly all image rows. Decoded rows add the sharp distributions of real text.
 DECODE_STEPS = 48
 
-# The contract of docs/numerics.md.
+# The contract of docs/internals/numerics.md.
 RELATIVE, ABSOLUTE = 1e-4, 1e-18
 
 Dumps = tuple[Path, Path]

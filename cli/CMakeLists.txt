@@ -29,7 +29,8 @@ target_link_libraries(lc_commands PUBLIC lc_suite)
 add_executable(logitcheck)
 target_link_libraries(logitcheck PRIVATE lc_commands lc_host lc_cuda)
 set_target_properties(logitcheck PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-if(NOT LC_SANITIZE)
+# The static runtime would ask a portable wheel's users for the newest glibc.
+if(NOT LC_SANITIZE AND NOT LC_NOTICES)
     # Loading the C++ runtime would be a noticeable share of a whole comparison.
     target_link_options(logitcheck PRIVATE -static-libstdc++ -static-libgcc LINKER:--as-needed)
 endif()

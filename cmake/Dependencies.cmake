@@ -34,7 +34,7 @@ endif()
 if(missing)
     list(JOIN missing ", " missing)
     message(FATAL_ERROR "logitcheck needs these from the system: ${missing}. "
-                        "Run scripts/setup.sh from its source; docs/install.md lists the packages.")
+                        "Run scripts/setup.sh from its source; docs/reference/install.md lists the packages.")
 endif()
 
 set(LC_HAVE_CUDA OFF)

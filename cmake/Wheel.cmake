@@ -7,7 +7,6 @@ if(LC_NOTICES)
     install(PROGRAMS packaging/launcher.py RENAME logitcheck DESTINATION ${SKBUILD_SCRIPTS_DIR}
             COMPONENT wheel)
     install(FILES ${LC_NOTICES} DESTINATION logitcheck COMPONENT wheel)
-    target_link_options(lc_shared PRIVATE -static-libstdc++ -static-libgcc)
 else()
     install(TARGETS logitcheck DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
 endif()

@@ -1,6 +1,6 @@
 /* What one pass over a golden row `a` and a port row `b` has seen so far. C and CUDA share this
  * header: the same merge joins tiles, warps, blocks and the parts of a split row.
- * docs/numerics.md derives the formulas.
+ * docs/internals/numerics.md derives the formulas.
  *
  * With w = exp(a - peak), d = (b - a) - centre and g(x) = exp(x) - 1 - x, the KL follows from
  * the sums of w, w*d and w*g(d). No term is of first order in d, so nothing large cancels.

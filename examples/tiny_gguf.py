@@ -1,15 +1,15 @@
 """Converts a small Qwen3-VL or Llama to float32 GGUF files that llama.cpp loads.
 
-    python tiny_gguf.py FOLDER MODEL.gguf [MMPROJ.gguf]
+    python tiny_gguf.py FOLDER MODEL.gguf [MMPROJ.gguf] [--rope-theta X]
 
 llama.cpp's packages come without its converter. This one knows just enough for the examples.
 """
 
 from __future__ import annotations
 
+import argparse
 import json
 import re
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -127,7 +127,12 @@ def write_projector(folder: Path, path: Path) -> Path:
 
 
 if __name__ == "__main__":
-    source, model, *projectors = map(Path, sys.argv[1:])
-    write_model(source, model)
-    for projector in projectors:
-        write_projector(source, projector)
+    parser = argparse.ArgumentParser()
+    for name in ("folder", "model"):
+        parser.add_argument(name, type=Path)
+    parser.add_argument("projector", type=Path, nargs="?")
+    parser.add_argument("--rope-theta", type=float, help="plants a fault")
+    args = parser.parse_args()
+    write_model(args.folder, args.model, args.rope_theta)
+    if args.projector:
+        write_projector(args.folder, args.projector)

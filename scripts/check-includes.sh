@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Holds the C sources to the layout of docs/development.md: a folder includes only those before it,
+# Holds the C sources to the layout of docs/internals/architecture.md: a folder includes only those before it,
 # and no headers include each other in a circle.
 set -euo pipefail
 cd "$(dirname "$0")/.."

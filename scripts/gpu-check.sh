@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs everything that needs a GPU, in steps. It builds and installs nothing unless told to --pack.
-# It exits with 1 when a check fails, and with 2 when none could start. See docs/gpu-check.md.
+# It exits with 1 when a check fails, and with 2 when none could start. See docs/internals/gpu-check.md.
 set -euo pipefail
 
 usage() {

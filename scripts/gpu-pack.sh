@@ -56,7 +56,7 @@ copy_libraries() {
 }
 
 copy_scripts() {
-    tar -C "$root" --exclude __pycache__ -c scripts/gpu-check.sh docs/gpu-check.md \
+    tar -C "$root" --exclude __pycache__ -c scripts/gpu-check.sh docs/internals/gpu-check.md \
         python/logitcheck tests/python/test_cuda_arrays.py | tar -C "$top" -x
     install -D --mode 644 --target-directory "$top/bench/gpu" "$root"/bench/gpu/*.py
 }

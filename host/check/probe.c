@@ -6,6 +6,8 @@
 
 #include <stdio.h>
 
+#define FEWEST_ROWS 8
+
 typedef struct judging {
     lc_engine_check *result;
     lc_context *context;
@@ -76,7 +78,12 @@ static void blame(judging *self, const lc_cause *cause, const char *stage) {
 static void blame_without_cause(judging *self, const lc_diagnosis *diagnosis) {
     lc_text guesses = {0};
     for (size_t i = 0; i < diagnosis->candidates.count; i++)
-        lc_text_printf(&guesses, "%s%s", i ? "; or " : "", diagnosis->candidates.items[i]);
+        if (!strstr(diagnosis->candidates.items[i], "--")) /* Those name flags of diagnose. */
+            lc_text_printf(&guesses, "%s%s", guesses.length ? "; or " : "",
+                           diagnosis->candidates.items[i]);
+    if (!self->result->weights.count && diagnosis->logits && diagnosis->logits->advice)
+        lc_text_printf(&guesses, "%squantised weights, which --weights names",
+                       guesses.length ? "; or " : "");
     self->result->texts.failed |= guesses.failed;
     lc_cause cause = {.value = NAN, .advice = lc_keep_check_text(self->result, guesses.data)};
     lc_text_free(&guesses);
@@ -142,6 +149,13 @@ static void note_reading(judging *self) {
                            found->name);
 }
 
+/* Beside pictures, a server can often give no more than the last row. */
+static bool has_too_few_rows(const judging *self) {
+    const lc_comparison *logits = self->found.arithmetic->logits;
+    return logits && !self->probe.model_folder &&
+           logits->overall.rows < lc_min(FEWEST_ROWS, logits->cases->row_count - 1);
+}
+
 static void judge(judging *self) {
     lc_engine_check *result = self->result;
     lc_probe_result *found = &self->found;
@@ -156,6 +170,11 @@ static void judge(judging *self) {
         lc_add_message_once(&result->obstacles,
                             "the engine lists only its top tokens, which can prove it wrong but "
                             "not right. --accept-lower-bound lets that pass");
+    if (!found->stage && has_too_few_rows(self)) {
+        found->is_inconclusive = true;
+        lc_add_message(&result->obstacles, "the engine gave fewer than %d rows of %s", FEWEST_ROWS,
+                       found->name);
+    }
     for (size_t i = 0; i < found->arithmetic->warnings.count; i++) {
         const char *warning = found->arithmetic->warnings.items[i];
         if (strstr(warning, "the port starts at position"))

@@ -41,10 +41,18 @@ lc_status lc_engine_check_add_weights(lc_engine_check *result, lc_context *conte
     lc_tensor_comparison *weights;
     LC_TRY(lc_compare_tensors(context, &reference, &port, NULL, &weights, error));
     *differ = false;
+    bool has_moved_scales = false;
     for (size_t i = 0; i < weights->tensor_count; i++) {
         *differ |= weights->tensors[i].state.diff_squares != 0 || !weights->tensors[i].passed;
         result->weights.quantised += weights->tensors[i].port_encoding != NULL;
+        has_moved_scales |= weights->tensors[i].method == LC_RESCALED;
     }
+    if (has_moved_scales && !lc_is_set(result->options.max_quantisation_kl))
+        lc_engine_check_add_remark(
+            result, LC_REMARK_OBSTACLE,
+            "whether the scales that were moved between tensors cancel. If not, that counts as "
+            "quantisation, so give --max-quantisation-kl",
+            NULL);
     result->weights.count += weights->tensor_count;
     /* Where the other file is not given, the reference keeps its own, so probes would show a fault.
      */

@@ -6,7 +6,8 @@
 #include "host/compare/lm_head.h"
 #include "host/compare/measure.h"
 
-/* The float32 product's own rounding stays under this KL; docs/hidden-states.md measures it. */
+/* The float32 product's own rounding stays under this KL; docs/reference/hidden-states.md measures
+ * it. */
 #define LC_PROJECTION_FLOOR 1e-9
 
 /* Turns each of the side's sequences that holds hidden states into projected logits. `head` is NULL

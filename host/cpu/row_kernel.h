@@ -1,5 +1,6 @@
 /* The row kernel, compiled once for each instruction set: include a simd_*.h first.
- * It walks a row in tiles that fit the first-level cache. docs/numerics.md explains it. */
+ * It walks a row in tiles that fit the first-level cache. docs/internals/numerics.md explains it.
+ */
 #ifndef LC_HOST_CPU_ROW_KERNEL_H
 #define LC_HOST_CPU_ROW_KERNEL_H
 

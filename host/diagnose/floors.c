@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-/* docs/diagnose.md gives the runs that these were set by. */
+/* docs/internals/accuracy.md gives the runs that these were set by. */
 #define GROWTH_IN_A_STEP 3.5
 #define OWN_NOISE_UNITS 3.0
 #define UNSEEN_NOISE_UNITS 17.0

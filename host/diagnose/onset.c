@@ -8,7 +8,7 @@
 #define LEAST_ROWS_AFTER 4
 #define SMALLEST_WINDOW 16
 
-/* docs/diagnose.md gives the healthy runs that stay under these. */
+/* docs/internals/accuracy.md gives the healthy runs that stay under these. */
 #define SIGNIFICANCE 6.0
 #define PLAIN_RISE 3.0
 #define FAINT_RISE 1.4

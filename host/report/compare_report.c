@@ -11,9 +11,9 @@ void lc_describe_gates(lc_text *text, const lc_gates *gates) {
                        gates->is_default ? " (the default gate)" : "");
         separator = ", ";
     }
-    if (gates->max_marker_kl > gates->max_kl)
+    if (lc_is_set(gates->max_kl) && gates->max_marker_kl > gates->max_kl)
         lc_text_printf(text, ", but < %g at an image's markers", gates->max_marker_kl);
-    if (gates->max_tie_kl > gates->max_kl)
+    if (lc_is_set(gates->max_kl) && gates->max_tie_kl > gates->max_kl)
         lc_text_printf(text, ", but < %g in a few rows that may have chosen other experts",
                        gates->max_tie_kl);
     if (lc_is_set(gates->max_mean_kl)) {

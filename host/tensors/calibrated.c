@@ -12,6 +12,7 @@
 #define FITS 4          /* rows and columns are fitted in turn */
 #define MOST_GAIN 16    /* of all factors together; more is a lost scale */
 #define MOST_SPREAD 0.1 /* of the logarithms, between a norm's factors and a matrix's */
+#define LARGEST_ROUTER (1 << 23)
 
 struct lc_factors {
     float *values;
@@ -180,16 +181,28 @@ lc_status lc_judge_calibrated(lc_tensor_pair pair, lc_moved_scales *moved, lc_te
     return status;
 }
 
-/* The standard deviation of log(port / reference), after dividing by any `factors`. NaN where a
- * sign has changed, and where the mean is beyond belief. */
-static double spread_of_logs(const float *reference, const float *port, int64_t count,
+/* An unquantised tensor that may have taken up some factors along its last axis. */
+typedef struct absorber {
+    float *reference, *port;
+    int64_t count, width;
+    int power;     /* 1 for a vector; -1 for a router, which takes what a matrix does */
+    double offset; /* 1 for norms that multiply by 1 + w */
+} absorber;
+
+/* The standard deviation of log(port / reference) in the first values, after dividing by any
+ * `factors`. NaN where a sign has changed, and where the mean is beyond belief. */
+static double spread_of_logs(const absorber *self, int64_t count,
                              const struct lc_factors *factors) {
     double sum = 0, squares = 0, used = 0;
     for (int64_t i = 0; i < count; i++) {
-        if (reference[i] == 0 && port[i] == 0)
+        const double reference = self->reference[i] + self->offset,
+                     port = self->port[i] + self->offset;
+        if (reference == 0 && port == 0)
             continue;
-        const double value = log((double)port[i] / reference[i]) -
-                             (factors ? factors->power * log((double)factors->values[i]) : 0);
+        const double value =
+            log(port / reference) -
+            (factors ? self->power * factors->power * log((double)factors->values[i % self->width])
+                     : 0);
         sum += value;
         squares += value * value;
         used++;
@@ -199,19 +212,32 @@ static double spread_of_logs(const float *reference, const float *port, int64_t 
                : NAN;
 }
 
+static bool has_absorbed(const absorber *self, const lc_moved_scales *moved) {
+    const double limit = fmin(MOST_SPREAD, spread_of_logs(self, self->count, NULL) / 2);
+    for (const struct lc_factors *each = moved->items; each < moved->items + moved->count; each++)
+        if (each->count == self->width && spread_of_logs(self, self->width, each) < limit &&
+            spread_of_logs(self, self->count, each) < limit)
+            return true;
+    return false;
+}
+
 lc_status lc_judge_absorbed(lc_tensor_pair pair, const lc_moved_scales *moved,
                             lc_tensor_result *result, lc_error *error) {
-    float *reference = NULL, *port = NULL;
-    lc_status status = lc_tensor_read_floats(pair.reference, &reference, error);
-    status = status == LC_OK ? lc_tensor_read_floats(pair.port, &port, error) : status;
-    const double own = status == LC_OK ? spread_of_logs(reference, port, result->count, NULL) : NAN;
-    for (size_t i = 0; i < moved->count && !result->passed && own > 0; i++)
-        if (moved->items[i].count == result->count &&
-            spread_of_logs(reference, port, result->count, &moved->items[i]) <
-                fmin(MOST_SPREAD, own / 2))
+    const int rank = result->shape.rank;
+    if (rank < 1 || rank > 2 || result->port_encoding || result->count > LARGEST_ROUTER)
+        return LC_OK;
+    absorber self = {.count = result->count,
+                     .width = result->shape.sizes[rank - 1],
+                     .power = rank == 1 ? 1 : -1};
+    lc_status status = lc_tensor_read_floats(pair.reference, &self.reference, error);
+    status = status == LC_OK ? lc_tensor_read_floats(pair.port, &self.port, error) : status;
+    for (int offset = 0; status == LC_OK && offset <= (rank == 1) && !result->passed; offset++) {
+        self.offset = offset;
+        if (has_absorbed(&self, moved))
             let_pass(result, LC_RESCALED);
-    free(reference);
-    free(port);
+    }
+    free(self.reference);
+    free(self.port);
     return status;
 }
 

@@ -16,7 +16,8 @@ typedef struct lc_moved_scales {
 lc_status lc_judge_calibrated(lc_tensor_pair pair, lc_moved_scales *moved, lc_tensor_result *result,
                               lc_error *error);
 
-/* For a failing norm or bias. It lets it pass if it has taken up the factors of a matrix. */
+/* For a failing norm, bias or router. It lets it pass if it has taken up the factors of a matrix.
+ */
 lc_status lc_judge_absorbed(lc_tensor_pair pair, const lc_moved_scales *moved,
                             lc_tensor_result *result, lc_error *error);
 

@@ -1,4 +1,5 @@
-/* Judges a quantised tensor by what its format explains. docs/quantised.md has the rules. */
+/* Judges a quantised tensor by what its format explains. docs/reference/quantisation.md has the
+ * rules. */
 #ifndef LC_HOST_TENSORS_QUANTISED_H
 #define LC_HOST_TENSORS_QUANTISED_H
 

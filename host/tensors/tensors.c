@@ -309,7 +309,7 @@ static lc_status compare_pairs(run *self, lc_error *error) {
     }
     for (lc_tensor_result *each = result->tensors;
          self->moved_scales.count && each < result->tensors + result->tensor_count; each++) {
-        if (each->passed || !each->was_compared || each->shape.rank != 1)
+        if (each->passed || !each->was_compared)
             continue;
         const lc_tensor_pair pair = {lc_find_key(&self->reference, each->name)->tensor,
                                      lc_find_key(&self->port, each->name)->tensor};

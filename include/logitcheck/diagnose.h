@@ -9,7 +9,7 @@ extern "C" {
 #endif
 
 /* The reference model, which runs at the other end of a socket. logitcheck.reference.serve() in
- * Python is that end; docs/replay.md shows how to start it. */
+ * Python is that end; docs/reference/replay.md shows how to start it. */
 typedef struct lc_replay_options {
     size_t size;
     int socket;        /* a connected stream socket, which stays the caller's */

@@ -37,7 +37,7 @@ typedef struct lc_probe {
      * too. Given both, the port's first row chooses. */
     const char *floor, *quantised_floor;
 
-    const char *model_folder; /* for the preprocessing of its pictures */
+    const char *model_folder; /* for the preprocessing; only with pictures */
     const char *image;        /* the picture, if there is only one */
     const char *reading;      /* where engines may differ, what `golden` does: "applies EXIF" */
     const lc_replay_options *replay; /* with the engine's weights */

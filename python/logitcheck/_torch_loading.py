@@ -57,6 +57,9 @@ def load_model(
     be a folder."""
     place = _prepare_device(device)
     config = transformers.AutoConfig.from_pretrained(source, **origin)
+    # The fused kernels leave Gemma 2's soft cap out, without a word.
+    if attention is None and getattr(config.get_text_config(), "attn_logit_softcapping", None):
+        attention = "eager"
     # The dtype goes to the loader, because model.to(dtype) rounds the rotary frequencies.
     settings = {
         "dtype": dtype if dtype == "auto" else getattr(torch, dtype),

@@ -1,6 +1,6 @@
 /* The outputs of `run` and `merge`. A suite's result is its JSON report, a cJSON tree, because
- * `merge` reads it back; docs/suites.md lists the fields. Such a tree may come from any file, so
- * the renderers cope with members that are missing or of another type. */
+ * `merge` reads it back; docs/reference/suites.md lists the fields. Such a tree may come from any
+ * file, so the renderers cope with members that are missing or of another type. */
 #ifndef LC_SUITE_REPORT_SUITE_REPORT_H
 #define LC_SUITE_REPORT_SUITE_REPORT_H
 

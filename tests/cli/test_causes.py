@@ -122,7 +122,7 @@ def test_the_planted_faults_are_those_of_the_registry():
 
 
 def test_every_cause_has_a_row_in_the_docs():
-    docs = "".join((ROOT / "docs" / name).read_text() for name in ("diagnose.md", "replay.md"))
+    docs = (ROOT / "docs/reference/causes.md").read_text()
     rows = re.findall(r"^\|.*", docs, re.MULTILINE)
     assert [cause for cause in CAUSES if not any(f"`{cause}`" in row for row in rows)] == []
 

@@ -133,6 +133,28 @@ def test_an_unknown_scheme_is_refused_by_name(made):
     assert "'aqlm'" in refusal("tensors", made[0], damaged(made[1]("W4A16")[0], len, **config))
 
 
+@pytest.mark.parametrize("is_absorbed", [True, False])
+def test_moved_scales_may_sit_in_a_norm_of_one_plus_w_and_in_a_router(is_absorbed):
+    random = np.random.default_rng(0)
+    weight, router = random.normal(size=(2, 64, 128)).astype(np.float32)
+    norm, factors, others = random.uniform(0.5, 2, (3, 128)).astype(np.float32)
+    taken = factors if is_absorbed else others
+    scales = np.abs(weight * factors).max(1, keepdims=True) / 127
+    port = {
+        "up.weight": np.rint(weight * factors / scales).astype(np.int8),
+        "up.weight_scale": scales,
+        "norm.weight": norm / taken - 1,
+        "router.weight": router * taken,
+    }
+    Path("port").mkdir()
+    Path("port/recipe.yaml").write_text("SmoothQuantModifier: {}")
+    logitcheck.save("port/model.safetensors", port)
+    original = {"up.weight": weight, "norm.weight": norm - 1, "router.weight": router}
+    logitcheck.save("original.safetensors", original)
+    wrong = set(failures("original.safetensors", "port"))
+    assert wrong == (set() if is_absorbed else {"norm.weight", "router.weight"})
+
+
 def words(nibbles, order=range(8)):
     """Packs along the last axis."""
     groups = nibbles.reshape(*nibbles.shape[:-1], -1, 8).astype(np.uint32)[..., [*order]]

@@ -332,7 +332,7 @@ static void a_missing_library_is_named(void **state) {
     make_head(self, LC_DTYPE_F32, 3, 3);
     setenv("LC_EMULATOR_NO_CUBLAS", "1", 1);
     assert_fails(try_to_open(self), LC_ERROR_DEVICE, "libcublas.so.");
-    assert_non_null(strstr(error.message, "--device cpu"));
+    assert_non_null(strstr(error.message, "`device` cpu"));
     unsetenv("LC_EMULATOR_NO_CUBLAS");
     open_projector(self);
     finish(self);

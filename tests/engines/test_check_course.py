@@ -16,7 +16,7 @@ import logitcheck
 OWN_PORT = ROOT / "tests" / "support" / "own_port.py"
 BROKEN = """
 import os, subprocess, time
-from logitcheck.engines import Engine
+from logitcheck.engines import Engine, Unsupported
 
 class Port(Engine):
     def run(self, prompt):
@@ -52,9 +52,21 @@ def test_a_fair_reading_is_excused_only_by_a_reference_that_matches(tiny):
 
 
 def test_a_run_that_tested_nothing_is_no_pass(tiny):
-    Path("port.py").write_text(BROKEN.format(ending="pass"))
-    result = logitcheck.check(tiny, "port.py", probes="token-by-token", text_only=True)
+    Path("port.py").write_text(BROKEN.format(ending="raise Unsupported"))
+    result = logitcheck.check(tiny, "port.py", text_only=True)
     assert not result.passed and result.obstacle == "no probe was run"
+    assert "short-text, long-text: it gave no reason" in result.report["untested"]
+
+
+@pytest.mark.parametrize(("way", "passes"), [("bytes", True), ("bytes-unscaled", False)])
+def test_pixels_may_be_shown_as_bytes(tiny, way, passes):
+    result = logitcheck.check(tiny, f"{OWN_PORT}:{way}", probes="exact-image", replay_budget=0)
+    assert result.passed == passes and not result.obstacle, result
+
+
+def test_a_probe_that_was_asked_for_must_run(tiny):
+    result = logitcheck.check(tiny, str(OWN_PORT), probes="short-text,flash-attention")
+    assert result.report["probes"][0]["passed"] and "flash-attention" in result.obstacle
 
 
 def test_a_suite_runs_it(tiny):
@@ -65,6 +77,16 @@ def test_a_suite_runs_it(tiny):
     done = run("run", "suite.yaml", "--json=-")
     (outcome,) = json.loads(done.stdout)["cases"]
     assert (done.returncode, outcome["status"]) == (1, "failed") and outcome["reasons"]
+
+
+def test_a_soft_cap_on_attention_is_in_the_reference():
+    import transformers
+
+    from logitcheck._torch_loading import load_model
+
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "vocab_size": 8}
+    transformers.Gemma2ForCausalLM(transformers.Gemma2Config(**sizes)).save_pretrained("capped")
+    assert load_model("capped", "float32", None, "cpu").config._attn_implementation == "eager"
 
 
 def record_words(ending):

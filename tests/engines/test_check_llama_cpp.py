@@ -4,7 +4,7 @@ import json
 
 import gguf
 import pytest
-from command import run
+from command import ROOT, fields_of, run
 from engines import LLAMA_CPP, TINY, llama_server, needs_llama_cpp
 
 import logitcheck
@@ -55,6 +55,8 @@ def test_quantisation_does_not_hide_a_rotary_base(tiny, ggufs):
     result = check(tiny, ggufs / "rope-Q4_0.gguf", probes="short-text,token-by-token")
     assert result.causes == ["rope-theta"] and not result and not result.obstacle
     assert result.report["causes"][0]["value"] == pytest.approx(2.5e6, rel=0.05)
+    released = (ROOT / "tests/release/samples-0.2/reports/check.json").read_text()
+    assert fields_of(json.loads(released)) <= fields_of(result.report)
 
 
 def test_a_wrong_weight_is_no_quantisation(tiny, ggufs, tmp_path):

@@ -112,7 +112,7 @@ def test_the_registry_has_the_causes_that_the_command_names():
     known = {cause.id: cause for cause in logitcheck.causes()}
     named = report("diagnose", "g.npy", "p.npy")["causes"]
     assert named and all(cause["id"] in known for cause in named)
-    manual = Path(ROOT, "docs/diagnose.md").read_text()
+    manual = Path(ROOT, "docs/reference/causes.md").read_text()
     assert all(f"`{cause.id}`" in manual and cause.stage for cause in known.values())
 
 

@@ -3,6 +3,9 @@
 Most logits in them are make_pair(rows=4, vocab=16, noise=0.05), and the picture is of one colour.
 hf.* and capture.safetensors come from one random Llama with 16 tokens, for the prompts "a b c" and
 "d e"; the capture is of the first, in two calls.
+
+In samples-0.2, the small Qwen3-VL of examples/ ran two prompts on the weights of its Q4_0 GGUF, and
+llama.cpp was recorded on them. weights-*.safetensors are one matrix, and its int8 codes.
 """
 
 import ctypes
@@ -15,7 +18,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from command import report
+from command import fields_of, report
 from logits import assert_contract, reference_kl
 from PIL import Image
 from safetensors import safe_open
@@ -24,6 +27,7 @@ import logitcheck
 from logitcheck import _native
 
 SAMPLES = Path(__file__).parent / "samples-0.1"
+NEWER_SAMPLES = SAMPLES.with_name("samples-0.2")
 BASELINE = ("--baseline", "baseline.json")
 SIZES = ("--min-pixels", 1024, "--max-pixels", 1024)
 
@@ -87,13 +91,6 @@ def test_the_states_of_two_halves_of_the_vocabulary_merge():
     assert_contract(logitcheck.Comparison(merged).kl, exact)
 
 
-def fields_of(value, path=""):
-    if isinstance(value, list):
-        return {field for item in value for field in fields_of(item, f"{path}[]")}
-    members = value.items() if isinstance(value, dict) else ()
-    return {path}.union(*(fields_of(member, f"{path}.{key}") for key, member in members))
-
-
 @pytest.mark.parametrize("command", REPORTED)
 def test_a_report_still_has_every_field(command):
     sample = json.loads(Path(f"reports/{command}.json").read_text())
@@ -155,3 +152,30 @@ def test_shards_merge_and_a_history_goes_on():
 def test_a_blank_line_in_a_history_does_no_harm():
     Path("history.jsonl").write_text(" \t\r\n" + Path("history.jsonl").read_text())
     assert report("merge", "shard-1.json", "shard-2.json", "--history", "history.jsonl")["passed"]
+
+
+@pytest.mark.parametrize("name", ["golden", "floor", "recorded"])
+def test_a_dump_of_several_cases_holds_what_the_official_reader_finds(name):
+    path = NEWER_SAMPLES / f"{name}.safetensors"
+    cases = logitcheck.load_cases(path)
+    found = {f"case{i}/{key}": x for i, case in enumerate(cases) for key, x in case.items()}
+    with safe_open(path, "pt") as official:
+        assert found.keys() == set(official.keys()) and len(cases) == 2
+        for key, array in found.items():
+            np.testing.assert_array_equal(np.float64(array), official.get_tensor(key).double())
+        for key, text in official.metadata().items():
+            case, _, own_key = key.partition("/")
+            assert not own_key or cases[int(case[4:])].metadata[own_key] == text
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("compare", "golden.safetensors recorded.safetensors --noise-floor floor.safetensors"),
+        ("tensors", "weights-original.safetensors weights-int8.safetensors"),
+    ],
+)
+def test_a_newer_report_still_has_every_field_and_its_verdict(command, words):
+    sample = json.loads((NEWER_SAMPLES / f"reports/{command}.json").read_text())
+    got = report(command, *words.split(), cwd=NEWER_SAMPLES)
+    assert fields_of(sample) <= fields_of(got) and got["passed"] == sample["passed"]

@@ -49,3 +49,11 @@ def refusal(*arguments, **options):
     done = run(*arguments, **options)
     assert (done.returncode, done.stdout) == (2, ""), done.stderr
     return done.stderr
+
+
+def fields_of(value, path=""):
+    """The path of every member in a report."""
+    if isinstance(value, list):
+        return {field for item in value for field in fields_of(item, f"{path}[]")}
+    members = value.items() if isinstance(value, dict) else ()
+    return {path}.union(*(fields_of(member, f"{path}.{key}") for key, member in members))

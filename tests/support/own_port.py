@@ -1,5 +1,6 @@
 """A user's port of the small models, with the fault that its argument names."""
 
+import numpy as np
 import torch
 import transformers
 from PIL import Image, ImageOps
@@ -20,10 +21,15 @@ class Port(Engine):
         return Image.alpha_composite(Image.new("RGBA", image.size, colour), image).convert("RGB")
 
     def run(self, prompt):
-        inputs = {"input_ids": torch.tensor(prompt.tokens)[None]}
+        inputs, shown = {"input_ids": torch.tensor(prompt.tokens)[None]}, {}
+        assert "pixel_values" not in prompt.inputs
         if prompt.images:
-            inputs |= self.images([self.read(path) for path in prompt.images], return_tensors="pt")
+            pictures = [self.read(path) for path in prompt.images]
+            is_scaled = self.settings.argument != "bytes-unscaled"
+            inputs |= self.images(pictures, do_normalize=is_scaled, return_tensors="pt")
             is_image = inputs["input_ids"] == self.model.config.image_token_id
             inputs["mm_token_type_ids"] = is_image.long()
+            if self.settings.argument.startswith("bytes"):
+                shown["pixel_values"] = [np.array(x).transpose(2, 0, 1) for x in pictures]
         with torch.no_grad():
-            return {"logits": self.model(**inputs).logits[0]}
+            return shown | {"logits": self.model(**inputs).logits[0]}

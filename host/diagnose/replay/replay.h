@@ -1,4 +1,4 @@
-/* Asks the reference model what two dumps cannot tell. docs/replay.md has the method. */
+/* Asks the reference model what two dumps cannot tell. docs/reference/replay.md has the method. */
 #ifndef LC_HOST_DIAGNOSE_REPLAY_REPLAY_H
 #define LC_HOST_DIAGNOSE_REPLAY_REPLAY_H
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 import tempfile
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from .. import _native, remote
@@ -21,6 +22,20 @@ def _local(location: str) -> str:
     if not os.path.exists(path := remote.fetch(location)):
         raise Error(f"{location}: no such file")
     return path
+
+
+@contextmanager
+def _as_our_errors(model: Location) -> Iterator[None]:
+    """A model can raise anything."""
+    try:
+        yield
+    except (Error, MemoryError):
+        raise
+    except Exception as cause:
+        said = " ".join(str(cause).split())
+        if "trust_remote_code" in said:
+            raise Error(f"{model} brings its own code; --trust-remote-code runs it") from cause
+        raise Error(f"the reference {model} failed: {type(cause).__name__}: {said}") from cause
 
 
 def check(
@@ -48,8 +63,11 @@ def check(
     if text_only and images:
         raise Error("pictures were given for a check of text only")
     checkpoints = own_weights(engine) or [*map(_local, as_paths(weights))]
-    if own_weights(engine) and weights:
-        raise Error("this engine names its own weights; give no others")
+    loads_by_itself = engine.partition(":")[0] in ("llama.cpp", "transformers", "vllm")
+    if loads_by_itself and weights:
+        raise Error("it is known which weights this engine loads; give no others")
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
+        raise Error(f"the device must be cpu or cuda[:N], not {device!r}")
     pictures = [*map(_local, as_paths(images))]
     folder = remote.fetch_model(os.fspath(model), weights=True)
     if not os.path.isfile(os.path.join(folder, "config.json")):
@@ -73,9 +91,10 @@ def check(
             from ._reference import Reference
         except ImportError as cause:
             raise Error(f"{cause}; check needs: pip install 'logitcheck[check]'") from cause
+        stack.enter_context(_as_our_errors(model))
         reference = Reference(folder, device, None if cache else work, settings)
         course = Course(judge, reference, work, differing, os.fspath(keep) if keep else None)
-        if not checkpoints and engine.partition(":")[0] not in ("transformers", "vllm"):
+        if not checkpoints and not loads_by_itself:
             judge.remark(_native.UNTESTED, "its weights as files; --weights names them")
         course.plan(pictures, text_only, as_paths(probes))
         course.record(session, model=folder, **settings)

@@ -15,7 +15,7 @@ from .._dump import load_cases
 from .._errors import Error
 from .._native import NOTE, OBSTACLE, UNTESTED
 from .._progress import progress
-from .._torch_modules import attention_window, vision_token_ids
+from .._torch_modules import attention_window, expert_count, vision_token_ids
 from ..engines._session import EngineError, Facts, Session
 from ..golden._generate import with_token_types
 from ..golden._inputs import Inputs
@@ -59,6 +59,7 @@ class Course:
         self._work, self._keep = Path(work), keep
         self._probes: list[Probe] = []
         self._recorded: list[_Recorded] = []
+        self._chosen: Sequence[str] = ()
         self._maker: Maker
         self._facts: Facts
 
@@ -72,7 +73,9 @@ class Course:
         if takes_pictures and text_only:
             self._judge.remark(UNTESTED, "pictures, as asked")
         has_pictures = takes_pictures and not text_only
-        wanted = chosen or known
+        if not has_pictures and (idle := set(chosen) & set(IMAGE_PROBES)):
+            raise Error(f"the probe {min(idle)} has pictures, and this check is of text only")
+        wanted, self._chosen = chosen or known, chosen
         if skipped := [x for x in (known if has_pictures else TEXT_PROBES) if x not in wanted]:
             self._judge.remark(UNTESTED, f"{', '.join(skipped)}, as asked")
         if has_pictures:
@@ -87,6 +90,10 @@ class Course:
     def _lack(self, probe: Probe) -> str | None:
         if probe.name == "token-by-token" and not self._facts.decodes:
             return "it cannot be made to decode given tokens"
+        if probe.name == "flash-attention" and not self._facts.has_flash_attention:
+            return "it has no such switch"
+        if probe.name in _FILE_PROBES and not self._facts.preprocesses:
+            return "it reads no picture files"
         if probe.images and not self._facts.takes_images:
             return "it takes no pictures"
         return None
@@ -133,9 +140,10 @@ class Course:
             self._judge.remark(UNTESTED, text)
         if not facts.preprocesses and facts.takes_images and any(x.images for x in self._probes):
             self._judge.remark(UNTESTED, "preprocessing, since it is given the reference's pixels")
-            self._probes = [probe for probe in self._probes if probe.name not in _FILE_PROBES]
-        if not facts.has_flash_attention:
-            self._probes = [probe for probe in self._probes if probe.name != "flash-attention"]
+        # These do not apply to such an engine, which is worth saying only if they were asked for.
+        idle = [*([] if facts.preprocesses else _FILE_PROBES)]
+        idle += [] if facts.has_flash_attention else ["flash-attention"]
+        self._probes = [x for x in self._probes if x.name not in idle or x.name in self._chosen]
         lacks: dict[tuple[bool, str], list[str]] = {}
         with progress(facts.name, "probes", len(self._probes)) as bar:
             for probe in self._probes:
@@ -147,7 +155,7 @@ class Course:
             if has_pictures:
                 self._judge.remark(OBSTACLE, f"{text}; --text-only checks the rest")
             else:
-                self._judge.remark(UNTESTED, text)
+                self._judge.remark(OBSTACLE if self._chosen else UNTESTED, text)
 
     def record(self, session: Session, **settings: Any) -> None:
         try:
@@ -175,6 +183,9 @@ class Course:
         last = "on_pixels" if recorded.own_inputs else "on_weights" if weights else "golden"
         paths[last] = dump(cases, weights, recorded.modules)
         precision = recorded.precision
+        # A run in float16 meets too few near ties of a router to show what one does to later rows.
+        if precision == "float16" and expert_count(self._reference.outline):
+            precision = "bfloat16"
         rounding = self._facts.activation_type if self._judge.weights["quantised"] else None
         if rounding:
             coarse = "float16" if precision == "float32" else precision

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from transformers import AutoImageProcessor
 
+from .._errors import Error
 from .._torch_modules import attention_window
 from .._torch_running import extended
 from ..golden._inputs import Encoder, Inputs
@@ -78,8 +79,10 @@ class Maker:
 
     def _tokens(self, text: str, count: int, is_start: bool = True) -> list[int]:
         text = " ".join([text] * (1 + 8 * count // len(text)))
-        encode = self._encoder.tokenizer.encode
-        return list(encode(text, add_special_tokens=is_start, verbose=False)[:count])
+        tokens = self._encoder.tokenizer.encode(text, add_special_tokens=is_start, verbose=False)
+        if len(tokens) < count:
+            raise Error(f"{self._options.model_id}: its tokenizer is missing or incomplete")
+        return list(tokens[:count])
 
     def _text(self, text: str, count: int) -> Inputs:
         return Inputs({"input_ids": torch.tensor([self._tokens(text, count)])}, {"prompt": ""})

@@ -17,6 +17,8 @@ import transformers
 
 from .. import _native, remote
 from .._dump import save_cases
+from .._errors import Error
+from .._preprocess import positions
 from .._torch_loading import load_model, model_without_weights
 from .._torch_modules import activation_modules, facts
 from ..golden._generate import run
@@ -73,6 +75,11 @@ class Reference:
         dumps = []
         for tensors, metadata in cases:
             others = {name: x for name, x in tensors.items() if name != "input_ids"}
+            if "image_grid_thw" in tensors:
+                with suppress(Error):  # An engine that needs them says so.
+                    grids, model = tensors["image_grid_thw"], self.options.model_id
+                    found = positions(tensors["input_ids"][0], grids, model=model)
+                    others["position_ids"] = found["position_ids"]
             dumps.append((others | {"tokens": tensors["input_ids"][0]}, metadata | known))
         save_cases(path, dumps)
         return path

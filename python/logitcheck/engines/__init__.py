@@ -1,4 +1,4 @@
-"""The engines that `record` and `check` can run. docs/engines.md shows how to add your own.
+"""The engines that `record` and `check` can run. docs/guides/engines.md shows how to add your own.
 
 Each runs in a process of its own, perhaps in another Python that has only NumPy beside the engine.
 """

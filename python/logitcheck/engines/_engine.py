@@ -35,7 +35,7 @@ class Prompt:
     tokens: NDArray[np.int64]  # with the pictures' placeholders expanded
     prefill: int  # the tokens from here on are to be fed one at a time, through the cache
     images: Sequence[str]  # files
-    inputs: Mapping[str, NDArray[Any]]  # the reference's pixel_values and the like
+    inputs: Mapping[str, NDArray[Any]]  # the reference's grids and the like; see `preprocesses`
     metadata: Mapping[str, str]  # the golden's
 
     @property
@@ -79,7 +79,7 @@ class Engine:
     precision = "float32"  # the coarsest type that it computes in: also bfloat16 or float16
     activation_type: str | None = None  # int8, fp8 or nvfp4, if it may quantise activations
     takes_images = True
-    preprocesses = True  # it reads `images`, and not the reference's `inputs`
+    preprocesses = True  # it reads `images`; otherwise `inputs` has the reference's pixel_values
     decodes = False  # it heeds `prefill`
     has_flash_attention = False  # which only a prompt that wants it is given
     untested: Sequence[str] = ()  # what else it cannot show

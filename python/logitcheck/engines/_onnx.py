@@ -131,6 +131,8 @@ class Onnx(Engine):
         # No token sees those after it, so a graph of a fixed length can be filled up.
         spare = max(self._fixed_length() - length, 0)
         tokens = np.pad(prompt.tokens, (0, spare))[None]
+        if "image_grid_thw" in prompt.inputs and "position_ids" not in prompt.inputs:
+            raise Unsupported("the positions of this model's pictures are not known")
         positions = prompt.inputs.get("position_ids", np.arange(length))
         positions = np.pad(np.atleast_2d(positions), ((0, 0), (0, spare)), "edge")
         positions = positions[:, None] if len(positions) > 1 else positions
@@ -149,11 +151,16 @@ class Onnx(Engine):
     def run_batch(self, prompts: Sequence[Prompt]) -> Any:
         if self._session is None:
             self._open(prompts[0])
-        if "attention_mask" not in [value.name for value in self._session.get_inputs()]:
+        names = [value.name for value in self._session.get_inputs()]
+        if "attention_mask" not in names:
             raise Unsupported("it takes no attention_mask")
         tokens, mask, positions = left_padded(prompts)
+        if "position_ids" not in names:  # It may count its positions from the first column.
+            order = np.argsort(-mask, 1, kind="stable")
+            tokens, mask = (np.take_along_axis(array, order, 1) for array in (tokens, mask))
         given = {"input_ids": tokens, "attention_mask": mask, "position_ids": positions}
-        rows = {name: x.reshape(tokens.size, -1) for name, x in self._call(given)[0].items()}
+        outputs = self._call(given)[0].items()
+        rows = {k: x.reshape(tokens.size, -1) for k, x in outputs if x.shape[:-1] == tokens.shape}
         entries = ",".join(f"{entry}x{tokens.shape[1]}" for entry in range(len(prompts)))
         flat = {"tokens": tokens.ravel(), "attention_mask": mask.ravel(), "row_entries": entries}
         return rows | flat

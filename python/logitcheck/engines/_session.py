@@ -20,7 +20,9 @@ from .._text import visible
 from ._table import find_engine, is_own_port
 
 API_KEY = "LOGITCHECK_API_KEY"
-_PRECISIONS = ("float32", "bfloat16", "float16")
+PRECISIONS = ("float32", "bfloat16", "float16")
+_ACTIVATION_TYPES = ("fp8", "nvfp4", "int8")
+_LONGEST_WAIT = 1e7  # A socket takes no timeout of any size.
 _LOG_LINES, _LOG_BYTES = 25, 4000
 
 # The package is loaded by its path. Its parent on sys.path would bring our other packages along.
@@ -58,6 +60,11 @@ class EngineError(Error):
 
     def __str__(self) -> str:
         return "\n".join([super().__str__(), *(f"  | {visible(line)}" for line in self.log)])
+
+
+def check_choice(name: str, value: str | None, choices: Sequence[str]) -> None:
+    if value is not None and value not in choices:
+        raise Error(f"the engine's {name} must be one of {', '.join(choices)}, not {value!r}")
 
 
 def own_weights(spec: str) -> list[str]:
@@ -138,15 +145,14 @@ class Session(ExitStack):
 
     def open(self, **settings: Any) -> None:
         """With the fields of Settings; or with `goldens`, which then give the missing ones."""
-        if settings.get("precision") not in (None, *_PRECISIONS):
-            raise Error(f"the precision must be one of {', '.join(_PRECISIONS)}")
-        self._timeout = settings.get("timeout", self._timeout)
+        check_choice("precision", settings.get("precision"), PRECISIONS)
+        self._timeout = settings["timeout"] = min(settings.get("timeout", 900), _LONGEST_WAIT)
         if not self._timeout > 0:
             raise Error("the timeout must be above 0")
         given = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in settings.items()}
         self.facts = Facts(**self._ask(spec=self._spec, **given))
-        if self.facts.precision not in _PRECISIONS:
-            raise Error(f"the engine's precision must be one of {', '.join(_PRECISIONS)}")
+        check_choice("precision", self.facts.precision, PRECISIONS)
+        check_choice("activation_type", self.facts.activation_type, _ACTIVATION_TYPES)
 
     def record(self, golden: str, output: str, images: Sequence[str], batch: bool) -> str | None:
         """Returns why the engine cannot run it, if so."""

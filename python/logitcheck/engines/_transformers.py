@@ -47,7 +47,6 @@ class Transformers(Engine):
         forget_last_prompt(self._model)
         with self._torch.no_grad(), capture(self._model, modules=bool(prompt.modules)) as dump:
             prefill_and_decode(self._model, tensors, steps, prompt.tokens.tolist(), bool(steps))
-        dump.discard("pixel_values")  # They are the reference's own.
         return dump
 
     def run_batch(self, prompts: Sequence[Prompt]) -> Any:

@@ -29,17 +29,6 @@ def _activation_type(config: Any) -> str | None:
     return next((kind for pattern, kind in kinds.items() if re.search(pattern, text)), None)
 
 
-def _normalised(pixels: Any, prompt: Prompt) -> Any:
-    """Newer versions hand the model bytes. Its first layer then shows whether it scales them so."""
-    if pixels.is_floating_point():
-        return pixels
-    settings = prompt.processor_settings
-    size = pixels.shape[-1] // 3 if pixels.ndim == 2 else pixels.shape[-2:].numel()
-    levels = pixels.numpy().reshape(-1, 3, size) * settings["rescale_factor"]
-    mean, spread = (np.reshape(settings[key], (-1, 1)) for key in ("image_mean", "image_std"))
-    return ((levels - mean) / spread).astype(np.float32).reshape(pixels.shape)
-
-
 def _under_reference_names(dump: Capture, prompt: Prompt) -> dict[str, Any]:
     """vLLM keeps Hugging Face's names within a tower, but not the path to it."""
     renamed: dict[str, Any] = {k: v for k, v in dump.metadata.items() if k == "prefill_rows"}
@@ -47,7 +36,7 @@ def _under_reference_names(dump: Capture, prompt: Prompt) -> dict[str, Any]:
         ending = re.search(r"(\w+\.\d+(\..+)?|[^.]+)$", name)
         module = ending and prompt.module(in_vision_tower(name), re.escape(ending[0]))
         if name in RESERVED_NAMES:
-            renamed[name] = _normalised(array, prompt) if name == "pixel_values" else array
+            renamed[name] = array
         elif module and not (prompt.images and module.endswith("embed_tokens")):
             renamed[module] = array  # Its placeholders' embeddings would be others, and unused.
     return renamed

@@ -16,12 +16,14 @@ from typing import Any
 
 import numpy as np
 
+from .._capture import host_copy
 from .._dump import Dump, load_cases, save_cases
 from .._errors import Error
 from .._locations import split_paths
-from .._trees import flatten
+from .._trees import Flat, flatten, metadata_of
 from ._engine import Engine, Prompt, Settings, Unsupported
-from ._session import Facts
+from ._pixels import in_reference_form
+from ._session import PRECISIONS, Facts, check_choice
 from ._table import find_engine
 
 _NOT_INPUTS = ("tokens", "logits", "hidden_states")
@@ -62,36 +64,48 @@ def _prompt_of(golden: Dump, images: list[str], engine: Engine) -> Prompt:
     tokens = golden["tokens"].astype(np.int64).ravel()
     prefill = int(golden.metadata.get("prefill_rows", len(tokens)))
     left_out = {*_NOT_INPUTS, *golden.metadata.get("order", "").split(",")}
+    if engine.preprocesses:  # It could not then be told from one that does.
+        left_out.add("pixel_values")
     inputs = {name: array for name, array in golden.items() if name not in left_out}
     prefill = prefill if engine.decodes else len(tokens)
     vocabulary = {"vocab_size": str(golden["logits"].shape[-1])} if "logits" in golden else {}
     return Prompt(tokens, prefill, pictures, inputs, golden.metadata | vocabulary)
 
 
-def _completed(dump: Any, prompt: Prompt, engine: Engine) -> tuple[Any, dict[str, str]]:
-    arrays, metadata = flatten(dump if isinstance(dump, Mapping) else {"logits": dump})
+def _completed(dump: Any, golden: Dump, prompt: Prompt, engine: Engine) -> Flat:
+    """A copy, since the engine may use its arrays again."""
+    given = dict(dump) if isinstance(dump, Mapping) else {"logits": dump}
+    if (pixels := given.pop("pixel_values", None)) is not None and prompt.images:
+        given |= in_reference_form(pixels, golden["pixel_values"], prompt.processor_settings)
+    arrays, metadata = flatten(given, metadata_of(dump))
     if not {"logits", "top_logprobs"} & arrays.keys():
         raise Error(f"{engine.name} returned no logits")
+    arrays = {name: host_copy(name, array) for name, array in arrays.items()}
     arrays.setdefault("tokens", prompt.tokens)
     if decoded := len(prompt.tokens) - prompt.prefill:
         metadata.setdefault("prefill_rows", str(arrays["tokens"].shape[-1] - decoded))
     facts = {"engine": engine.name, "engine_version": engine.version, "precision": engine.precision}
-    return arrays, facts | metadata
+    check_choice("precision", metadata.get("precision"), PRECISIONS)
+    return Flat(arrays, facts | metadata)
 
 
 def _record(engine: Engine, request: dict[str, Any], stay_alive: Callable[[], None]) -> None:
-    prompts = [_prompt_of(x, request["images"], engine) for x in load_cases(request["golden"])]
-    dumps: Any = []
+    goldens = load_cases(request["golden"])
+    prompts = [_prompt_of(golden, request["images"], engine) for golden in goldens]
+    dumps: Any = map(engine.run, prompts)
     if request["batch"]:
-        if any(len(x.tokens) > x.prefill or "pixel_values" in x.inputs for x in prompts):
+        if any("pixel_values" in x for x in goldens) or any(
+            len(x.tokens) > x.prefill for x in prompts
+        ):
             raise Unsupported("a batch is of text prompts without decoded tokens")
         dumps = engine.run_batch(prompts)
-    else:
-        for prompt in prompts:
-            dumps.append(engine.run(prompt))
-            stay_alive()
-    dumps = [dumps] if isinstance(dumps, Mapping) else dumps
-    cases = [_completed(dump, prompt, engine) for dump, prompt in zip(dumps, prompts, strict=False)]
+        dumps = [dumps] if isinstance(dumps, Mapping) else dumps
+    cases = []
+    for dump, golden, prompt in zip(dumps, goldens, prompts, strict=False):
+        cases.append(_completed(dump, golden, prompt, engine))
+        stay_alive()
+    if not cases:
+        raise Error(f"{engine.name} returned nothing for the batch")
     save_cases(request["output"], cases)
 
 
@@ -117,7 +131,10 @@ def serve(descriptor: int) -> None:
                 _record(engine, request, lambda: connection.sendall(b"\n"))
                 reply = {"unsupported": None}
         except Unsupported as lack:
-            reply = {"unsupported" if engine else "error": str(lack), "has_log": False}
+            reply = {
+                "unsupported" if engine else "error": str(lack) or "it gave no reason",
+                "has_log": False,
+            }
         except Error as error:
             reply = {"error": error.args[0], "has_log": False}
         except Exception as error:

@@ -1,4 +1,4 @@
-"""Runs the reference for `diagnose --replay`. docs/replay.md shows how to add candidates."""
+"""Runs the reference for a replay. docs/reference/replay.md shows how to add candidates."""
 
 from ._edits import Attention, Edits
 from ._loading import loader, read_candidates

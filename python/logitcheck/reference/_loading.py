@@ -38,7 +38,7 @@ def loader(
             raise Error("it is no folder with a config.json")
         transformers.utils.logging.disable_progress_bar()
         # Other kernels need 16 bits and a GPU, and these two are all that can differ in float32.
-        kernel = "eager" if attention == "eager" else None
+        kernel = attention if attention in ("eager", "sdpa") else None
         paths = [remote.fetch(path) for path in weights]
         warn_of_faults(source, paths)
         return load_model(

@@ -1,5 +1,5 @@
 /* How the emulator's parts call each other. It stands in for libcudart and for the GPU, so that
- * the host compiler can build and run the .cu files. docs/cuda.md says what it models. */
+ * the host compiler can build and run the .cu files. docs/internals/cuda.md says what it models. */
 #ifndef LC_TESTS_CUDA_EMULATOR_EMULATOR_H
 #define LC_TESTS_CUDA_EMULATOR_EMULATOR_H
 

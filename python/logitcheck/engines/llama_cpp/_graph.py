@@ -46,15 +46,6 @@ _VISION = {
 }
 
 
-def _as_patches(planes: NDArray[Any], settings: dict[str, Any]) -> tuple[NDArray[Any], list[int]]:
-    """Qwen's layout, and its grid: blocks of patches, each with a copy for every frame."""
-    patch, merge = settings["patch_size"], settings["merge_size"]
-    rows, columns = planes.shape[1] // patch, planes.shape[2] // patch
-    frames = np.stack([planes] * settings["temporal_patch_size"], 1)
-    blocks = frames.reshape(3, -1, rows // merge, merge, patch, columns // merge, merge, patch)
-    return blocks.transpose(2, 5, 3, 6, 0, 1, 4, 7).reshape(rows * columns, -1), [1, rows, columns]
-
-
 class Graph:
     """For one prompt."""
 
@@ -105,21 +96,8 @@ class Graph:
             wanted = rf"deepstack_merger_list\.{index - 1}" if index else ending
             self.add(self._prompt.module(True, wanted), rows[:, first : first + width].copy())
 
-    def _pixels(self) -> dict[str, NDArray[Any]]:
-        planes, golden = self._pieces.pop(_PIXELS, None), self._prompt.inputs.get(_PIXELS)
-        if not planes or golden is None:
-            return {}
-        if "image_grid_thw" in self._prompt.inputs:
-            settings = self._prompt.processor_settings
-            patches, grids = zip(*(_as_patches(x, settings) for x in planes), strict=True)
-            return {_PIXELS: np.concatenate(patches), "image_grid_thw": np.array(grids)}
-        if golden.ndim < 4 or len({x.shape for x in planes}) > 1:
-            return {}  # a layout that is not known here
-        return {_PIXELS: np.stack(planes).reshape(*[1] * (golden.ndim - 4), -1, *planes[0].shape)}
-
-    def dump(self) -> dict[str, NDArray[Any]]:
-        pixels = self._pixels()
-        return pixels | {
-            name: np.concatenate(pieces, -1 if name == "position_ids" else 0)
+    def dump(self) -> dict[str, Any]:
+        return {
+            name: pieces if name == _PIXELS else np.concatenate(pieces, -(name == "position_ids"))
             for name, pieces in self._pieces.items()
         }
