@@ -45,7 +45,7 @@ lc_status lc_dump_open_file(const char *location, lc_dump **dump, lc_error *erro
 static lc_status run_reader(lc_dump *dump, const lc_read_options *options, lc_error *error) {
     const lc_reader *reader;
     LC_TRY(lc_find_reader(dump->files[0], &reader, error));
-    dump->format = lc_format_name(reader->format);
+    dump->format = lc_reader_name(reader);
     return reader->read(dump, dump->files[0], options, error);
 }
 

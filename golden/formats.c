@@ -46,6 +46,13 @@ const char *lc_format_title(lc_format format) {
     return format < LC_COUNT_OF(formats) ? formats[format].title : NULL;
 }
 
+const char *lc_reader_name(const lc_reader *reader) {
+    lc_format format = 0;
+    while (format + 1 < LC_COUNT_OF(formats) && formats[format].reader != reader)
+        format++;
+    return formats[format].name;
+}
+
 bool lc_is_format(const char *name, lc_format format) {
     return strcmp(name, formats[format].name) == 0;
 }

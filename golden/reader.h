@@ -14,7 +14,6 @@ typedef struct lc_file_head {
 } lc_file_head;
 
 typedef struct lc_reader {
-    lc_format format;
     bool (*recognises)(const lc_file_head *head);
     /* Adds at least one record. Messages leave out the path. */
     lc_status (*read)(lc_dump *dump, lc_file *file, const lc_read_options *options,
@@ -25,6 +24,9 @@ extern const lc_reader lc_gguf_reader, lc_json_reader, lc_llama_base_reader, lc_
     lc_onnx_reader, lc_pickle_reader, lc_safetensors_reader, lc_zip_reader;
 
 lc_status lc_read_file_head(const lc_file *file, lc_file_head *head, lc_error *error);
+
+/* The name of the format that it reads. */
+const char *lc_reader_name(const lc_reader *reader);
 
 /* Finds the reader for a file, or says what the file is instead. */
 lc_status lc_find_reader(const lc_file *file, const lc_reader **reader, lc_error *error);

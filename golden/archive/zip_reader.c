@@ -130,4 +130,4 @@ static lc_status read_zip(lc_dump *dump, lc_file *file, const lc_read_options *o
     return status;
 }
 
-const lc_reader lc_zip_reader = {LC_FORMAT_NPZ, recognises, read_zip};
+const lc_reader lc_zip_reader = {recognises, read_zip};

@@ -109,4 +109,4 @@ static lc_status read_json(lc_dump *dump, lc_file *file, const lc_read_options *
                         dump, error);
 }
 
-const lc_reader lc_json_reader = {LC_FORMAT_JSON, recognises, read_json};
+const lc_reader lc_json_reader = {recognises, read_json};

@@ -291,4 +291,4 @@ static lc_status read_gguf(lc_dump *dump, lc_file *file, const lc_read_options *
     return lc_check_record_names(record, error);
 }
 
-const lc_reader lc_gguf_reader = {LC_FORMAT_GGUF, recognises, read_gguf};
+const lc_reader lc_gguf_reader = {recognises, read_gguf};

@@ -145,4 +145,4 @@ static lc_status read_base(lc_dump *dump, lc_file *file, const lc_read_options *
     return LC_OK;
 }
 
-const lc_reader lc_llama_base_reader = {LC_FORMAT_LLAMA_BASE, recognises, read_base};
+const lc_reader lc_llama_base_reader = {recognises, read_base};

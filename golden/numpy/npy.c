@@ -204,7 +204,7 @@ static lc_status read_npy(lc_dump *dump, lc_file *file, const lc_read_options *o
     return lc_add_stored_array(&loader, LC_UNNAMED, &array, error);
 }
 
-const lc_reader lc_npy_reader = {LC_FORMAT_NPY, recognises, read_npy};
+const lc_reader lc_npy_reader = {recognises, read_npy};
 
 static lc_status write_header(lc_output *output, const lc_tensor *tensor, lc_error *error) {
     const lc_dtype dtype = tensor->source.dtype;

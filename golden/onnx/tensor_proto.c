@@ -195,4 +195,4 @@ static lc_status read_tensor(lc_dump *dump, lc_file *file, const lc_read_options
     return status;
 }
 
-const lc_reader lc_onnx_reader = {LC_FORMAT_ONNX, recognises, read_tensor};
+const lc_reader lc_onnx_reader = {recognises, read_tensor};

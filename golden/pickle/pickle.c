@@ -140,4 +140,4 @@ static lc_status read_file(lc_dump *dump, lc_file *file, const lc_read_options *
     return status;
 }
 
-const lc_reader lc_pickle_reader = {LC_FORMAT_PICKLE, recognises, read_file};
+const lc_reader lc_pickle_reader = {recognises, read_file};

@@ -252,4 +252,4 @@ static lc_status read_safetensors(lc_dump *dump, lc_file *file, const lc_read_op
     return status;
 }
 
-const lc_reader lc_safetensors_reader = {LC_FORMAT_SAFETENSORS, recognises, read_safetensors};
+const lc_reader lc_safetensors_reader = {recognises, read_safetensors};

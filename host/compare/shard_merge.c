@@ -38,9 +38,10 @@ static lc_status look_up(const lc_measurer *measurer, lc_backend *backend,
 static lc_status read_header(const merged_rows *self, const lc_shard_states *shard,
                              const lc_gates *gates, lc_shard_header *header, lc_error *error) {
     if (!shard->bytes || shard->size < sizeof *header ||
-        memcmp(shard->bytes, LC_SHARD_SIGNATURE, sizeof header->signature) != 0)
+        (memcmp(shard->bytes, LC_SHARD_SIGNATURE, sizeof header->signature) != 0 &&
+         !lc_is_v1_shard(shard->bytes)))
         return lc_fail(error, LC_ERROR_FORMAT,
-                       "these are not the states of a shard, or come from another release");
+                       "these are not the states of a shard, or come from a newer release");
     memcpy(header, shard->bytes, sizeof *header);
     const lc_logits *whole = &self->whole;
     if (header->batch != whole->batch || header->first_row < 0 || header->rows < 1 ||
@@ -61,9 +62,13 @@ static lc_status add_shard(merged_rows *self, const lc_shard_states *shard, cons
         if (self->covered[row] != header->first_column)
             return lc_fail(error, LC_ERROR_INCOMPARABLE,
                            "it overlaps an earlier one, or leaves a gap");
+        const char *bytes =
+            (const char *)shard->bytes + sizeof *header + (size_t)i * lc_measure_size(header);
         lc_row_measure part;
-        memcpy(&part, (const char *)shard->bytes + sizeof *header + (size_t)i * sizeof part,
-               sizeof part);
+        if (lc_is_v1_shard(header))
+            part = lc_read_v1_measure(bytes);
+        else
+            memcpy(&part, bytes, sizeof part);
         lc_add_row_part(&self->measures[row], &part, header->first_column);
         self->covered[row] += header->columns;
     }

@@ -16,6 +16,8 @@
 
 /* So many rows within the noise are no accident of what the prompt starts with. */
 #define LONG_START 16
+/* A shorter one must be this much better than what follows, which 16 bits cannot be. */
+#define EXACT_START 1e3
 
 /* Stands for the infinite error of a row that is not finite. */
 #define HUGE_ERROR 1e3
@@ -179,9 +181,9 @@ static bool spares_chunk_ends(const lc_walk *walk, const lc_row_errors *errors, 
 }
 
 static lc_row_pattern describe_step_up(const lc_row_errors *errors, int64_t row, bool has_tokens) {
-    const bool is_sure = has_tokens && starts_sharply(errors, row) &&
-                         (count_rows(errors, 0, row) >= LONG_START ||
-                          rise_at(errors, row, NEAR_ROWS) > SHARP * SHARP);
+    const bool is_sure =
+        has_tokens && starts_sharply(errors, row) &&
+        (count_rows(errors, 0, row) >= LONG_START || rise_at(errors, row, NEAR_ROWS) > EXACT_START);
     /* The first decoded row may still be right, as it reads only what the prefill has cached. */
     const int64_t decoded = first_of_kind(errors, LC_DECODED_ROW);
     if (row == decoded || row == decoded + 1)

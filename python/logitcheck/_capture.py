@@ -23,7 +23,7 @@ _AS_GIVEN = frozenset({"pixel_values", "pixel_values_videos", "position_ids", "r
 _GRIDS = frozenset({"image_grid_thw", "video_grid_thw"})
 
 
-def host_copy(name: str, array: Any) -> Any:
+def copy_to_host(name: str, array: Any) -> Any:
     """Copy now: models overwrite their activations in place, and device memory is scarce."""
     if is_torch(array):
         return array.detach().to("cpu", copy=True).contiguous()
@@ -114,7 +114,7 @@ class Capture(Mapping[str, Any]):
         if not name or "," in name:
             raise Error(f"'{name}' cannot name a tensor: it is empty or has a comma")
         name = "tokens" if name == "input_ids" else name
-        copy = host_copy(name, array)
+        copy = copy_to_host(name, array)
         self.append(name, copy)
         if name == "tokens":
             *batch, length = copy.shape or (1,)

@@ -27,7 +27,9 @@ class Keeper(list[object]):
     def view(self, array: Any, is_usable: Callable[[View], bool] = is_contiguous) -> View:
         """An array is copied at most once, so the library can see that it was given twice."""
         key = (id(array), is_usable)
-        if key not in self._views:
+        known = self._views.get(key)
+        # The GPU may have failed since.
+        if known is None or (known.memory == _native.CUDA and self.placement.device == "cpu"):
             self.append(array)
             self._views[key] = view_of(self.placement.place(array), is_usable)
         return self._views[key]

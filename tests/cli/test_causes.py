@@ -22,6 +22,11 @@ pixels = SimpleNamespace(**run_path(str(ROOT / "tests/cli/test_diagnose_pixels.p
 edits = SimpleNamespace(**run_path(str(ROOT / "tests/cli/test_token_edits.py")))
 
 
+def other_frames():
+    frames = [pixels.resized(pixels.scene(seed)) for seed in range(12)]
+    return pixels.diagnose(pixels.video(frames[::2]), pixels.video(frames[:6]))
+
+
 def both_changed(golden, port):
     model.write(model.SIDES[0], *model.forward(**golden))
     with np.errstate(all="ignore"):
@@ -96,6 +101,7 @@ FAULTS = {
     "image-order": partial(reordered, [2, 1, 0]),
     "tile-order": partial(reordered, [2, 0, 1], 1),
     "image-repeated": partial(reordered, [0, 0, 2]),
+    "video-frames": other_frames,
     "alpha-handling": blended,
     "exif-orientation": turned_upright,
     "positions-axes-swapped": port_changed(position_ids=lambda p: p[[1, 0, 2]]),

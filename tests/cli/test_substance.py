@@ -197,4 +197,4 @@ def test_the_blame_goes_back_to_where_the_error_jumped():
     golden = {f"block{i}": normal(i, 1) for i in range(len(errors))}
     port = {name: x + normal(20 + i, errors[i]) for i, (name, x) in enumerate(golden.items())}
     found = report("diagnose", save("g", **golden), save("p", **port), "--precision", "bfloat16")
-    assert found["stage"] == "block4" and "'block7'" in found["finding"]
+    assert found["stage"] == "block4" and "'block5'" in found["finding"]

@@ -43,7 +43,7 @@ def test_the_markers_come_from_the_processor():
     Image.new("RGB", (400, 90)).save("wide.png")
     name = "HuggingFaceTB/SmolVLM-256M-Instruct"
     options = parse([f"--model-id={name}", "--image-paths=wide.png", "-o=golden.safetensors"])
-    metadata = Encoder(name, options).encode(options.prompts[0], "wide.png").metadata
+    metadata = Encoder(name, options, {"wide.png": "wide.png"}).encode(options.prompts[0]).metadata
     ids = [int(text) for text in metadata["marker_token_ids"].split(",")]
     assert set(transformers.AutoTokenizer.from_pretrained(name).convert_ids_to_tokens(ids)) == {
         "<fake_token_around_image>",

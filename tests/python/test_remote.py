@@ -335,12 +335,13 @@ def test_both_languages_agree_on_what_is_local(is_handed_over):
 def test_every_flag_that_names_a_file_takes_a_remote_one(is_handed_over):
     """This notices a flag that was given no role."""
     Path("suite.yaml").write_text("cases: [{name: a, check: none, command: ['true']}]")
+    in_python = {"golden", "check", "record"}  # which fetch for themselves
     operand_counts = {"convert": 2, "diagnose": 2, "positions": 0, "selftest": 0, "demo": 0}
-    for name in set(re.findall(r"^  (\w+) ", run("--help").stdout, re.MULTILINE)) - {"golden"}:
+    for name in set(re.findall(r"^  (\w+) ", run("--help").stdout, re.MULTILINE)) - in_python:
         for flag, value in re.findall(r"^  (-[\w-]+) (\S*)", run(name, "--help").stdout, re.M):
             if flag in ("--baseline", "--history", "--logs"):
                 done = run(name, "suite.yaml", flag, "s3://a/b")
                 assert done.returncode == 2 and f"{flag} must be local" in done.stderr
-            elif re.search("FILE|DIR|OUT|PATH|GOLDEN|DUMP", value):
+            elif re.search("FILE|DIR|OUT|PATH|PORT|DUMP", value):
                 operands = ["a"] * operand_counts.get(name, 1)
                 assert is_handed_over(name, *operands, flag, "s3://a/b"), (name, flag)

@@ -286,6 +286,8 @@ FUNCTION(void, lc_tensor_comparison_free, lc_tensor_comparison **);
 FUNCTION(bool, lc_tensor_comparison_passed, const lc_tensor_comparison *);
 FUNCTION(lc_status, lc_tensor_comparison_report, const lc_tensor_comparison *, lc_report_format,
          char **, lc_error *);
+FUNCTION(lc_status, lc_load_weights, lc_context *, const char *, const char *, lc_arrays **,
+         lc_error *);
 
 VALUE(LC_REPORT_COLOURED_TEXT, 2);
 VALUE(LC_REPORT_HTML, 3);

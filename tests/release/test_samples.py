@@ -79,8 +79,6 @@ def test_a_capture_can_be_diagnosed_layer_by_layer():
 
 
 def test_the_states_of_two_halves_of_the_vocabulary_merge():
-    """They are promised within a release only. A new layout needs a new signature, and these
-    must then be refused."""
     blobs = [Path(f"states-{half}.bin").read_bytes() for half in (1, 2)]
     states = (_native.ShardStates * 2)(*((ctypes.cast(b, ctypes.c_void_p), len(b)) for b in blobs))
     whole, merged = _native.Logits(batch=1, rows=4, vocab=16), _native.Handle("lc_comparison_free")

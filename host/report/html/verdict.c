@@ -87,7 +87,7 @@ void lc_html_comparison_verdict(lc_text *out, const lc_comparison *result, size_
                        100 * worst->mean_covered_mass, 100 * worst->min_covered_mass);
     if (result->case_count > 1) {
         lc_text_add(out, "<p>");
-        lc_describe_overall(out, &result->overall, "<br>");
+        lc_describe_overall(out, &result->overall, "<br/>");
         lc_text_printf(out, "</p><p>The details on this page are of case %zu, the worst.</p>\n",
                        shown);
     }

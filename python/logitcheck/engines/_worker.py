@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from .._capture import host_copy
+from .._capture import copy_to_host
 from .._dump import Dump, load_cases, save_cases
 from .._errors import Error
 from .._locations import split_paths
@@ -80,7 +80,7 @@ def _completed(dump: Any, golden: Dump, prompt: Prompt, engine: Engine) -> Flat:
     arrays, metadata = flatten(given, metadata_of(dump))
     if not {"logits", "top_logprobs"} & arrays.keys():
         raise Error(f"{engine.name} returned no logits")
-    arrays = {name: host_copy(name, array) for name, array in arrays.items()}
+    arrays = {name: copy_to_host(name, array) for name, array in arrays.items()}
     arrays.setdefault("tokens", prompt.tokens)
     if decoded := len(prompt.tokens) - prompt.prefill:
         metadata.setdefault("prefill_rows", str(arrays["tokens"].shape[-1] - decoded))

@@ -33,10 +33,6 @@ def is_layer(module: nn.Module) -> bool:
     return has_attention and _has_class(module, "Layer|Block")
 
 
-def is_decoder(model: Any, module: nn.Module) -> bool:
-    return module is model.get_decoder()
-
-
 def part_of(path: str, module: nn.Module) -> str:
     """What a report calls it, in "every text layer's attention"."""
     if is_layer(module):
