@@ -5,6 +5,7 @@
 #include "core/memory.h"
 #include "core/text.h"
 #include "host/strict.h"
+#include "suite/keeper.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -161,6 +162,8 @@ int main(int argc, char **argv) {
         print_overview(stderr);
         return EXIT_COULD_NOT_COMPARE;
     }
+    if (strcmp(argv[1], LC_KEEPER_FLAG) == 0)
+        lc_keep_process(argv + 2);
     const bool is_help = strcmp(argv[1], "help") == 0;
     if (is_help && argc > 2 && argv[2][0] != '-')
         return cli_print_topic(argv[2]) ? EXIT_PASSED

@@ -5,6 +5,7 @@ add_library(lc_suite STATIC
     check.c
     file_guards.c
     hardware.c
+    keeper.c
     members.c
     merge.c
     outcome.c
