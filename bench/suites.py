@@ -19,7 +19,7 @@ def seconds_of(folder: Path, *flags: str) -> float:
 
 def main() -> None:
     print("| Cases | Recording a baseline, s | Against it, s |\n| --- | --- | --- |")
-    for count in (1_000, 16_000):
+    for count in (1_000, 20_000):
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             np.save(folder / "golden.npy", np.eye(4))

@@ -245,7 +245,9 @@ static void report_progress(const lc_measure_job *job, int64_t *done) {
 
 static int count_workers(const lc_measure_job *job, int64_t redo_count, int64_t columns) {
     const int64_t workspace_bytes = columns * LC_ROLE_COUNT * 3 * (int64_t)sizeof(double);
-    return (int)lc_min(lc_min(job->threads, redo_count), BUFFER_BUDGET / workspace_bytes);
+    /* A thread costs milliseconds to start and to end, which a few short rows do not repay. */
+    const int64_t useful = lc_min(redo_count, lc_divide_up(redo_count * columns, 1 << 15));
+    return (int)lc_min(lc_min(job->threads, useful), BUFFER_BUDGET / workspace_bytes);
 }
 
 lc_status lc_redo_rows(const lc_measure_job *job, lc_row_measure *measures, lc_error *error) {
