@@ -64,11 +64,11 @@ typedef struct lc_preset {
     const char *model_type;                    /* how config.json's value starts */
     int64_t vision_ids[LC_VISION_TOKEN_COUNT]; /* LC_NO_TOKEN for one that the model lacks */
     const lc_family *family;
-    lc_position_rule positions;
     double tokens_per_second;
     const lc_pixel_rules *image, *video;    /* `video` is NULL where it is not supported */
     const lc_pixel_rules *class_image;      /* what a processor's config starts from */
     int64_t (*marker_id)(const char *text); /* for mark_tiles without a tokenizer; may be NULL */
+    lc_position_rule positions;
     bool is_variant; /* its dumps look like another preset's, so it is never taken from a dump */
 } lc_preset;
 

@@ -37,6 +37,7 @@ inside 'cd /logitcheck && scripts/demo.sh >/dev/null && scripts/test.sh'
 echo "the README's commands pass"
 
 # In either order of loading, each OpenMP runtime must keep working.
+# shellcheck disable=SC2016 # The root's shell expands it.
 inside 'cd / && /logitcheck/.venv/bin/uv pip install -q --python /logitcheck/.venv/bin/python /*.whl
     for modules in torch,logitcheck logitcheck,torch; do
         /logitcheck/.venv/bin/python -c "import $modules

@@ -122,10 +122,10 @@ LC_INLINED void nvfp4(const uint8_t *restrict block, float *restrict values) {
         e2m1_run(block + 4 + 8 * group, 16, lc_e4m3_to_float(block[group]), values + 16 * group);
 }
 
-#define DECODER(name, value_count, byte_count, statement)                                          \
+#define DECODER(name, value_count, byte_count, call)                                               \
     LC_INLINED void name##_loop(const uint8_t *block, int64_t count, float *values) {              \
         for (; count > 0; count--, block += (byte_count), values += (value_count))                 \
-            statement;                                                                             \
+            (call);                                                                                \
     }                                                                                              \
     LC_WIDENED(name, name##_loop, (const uint8_t *blocks, int64_t count, float *values),           \
                (blocks, count, values))
@@ -143,41 +143,54 @@ DECODER(decode_mxfp4, 32, 17,
 DECODER(decode_nvfp4, 64, 36, nvfp4(block, values))
 
 /* A float16 scale that is subnormal is off by up to 2^-25, which the largest code multiplies. */
-#define HALF_FLOOR(largest) .floor = 0x1p-25F * (largest)
+#define HALF_FLOOR(largest) (0x1p-25F * (largest))
 
 /* Q4_0 and Q5_0 give the largest magnitude the lowest code, so the other sign is clipped. The K
  * types search for the scale that fits a group best, which may be off by a whole step at its ends,
  * and then round that scale to a few bits of the block's largest. */
 static const lc_block_type types[] = {
-    [2] = {{"Q4_0", {1.0F / 16, .reach = 7.0F / 8, HALF_FLOOR(8)}, .group = 32, .span = 32},
-           32,
-           18,
-           decode_q4_0},
-    [3] = {{"Q4_1", {1.0F / 14, .reach = 1, HALF_FLOOR(16)}, .group = 32, .span = 32},
+    [2] =
+        {{"Q4_0", {1.0F / 16, .reach = 7.0F / 8, .floor = HALF_FLOOR(8)}, .group = 32, .span = 32},
+         32,
+         18,
+         decode_q4_0},
+    [3] = {{"Q4_1", {1.0F / 14, .reach = 1, .floor = HALF_FLOOR(16)}, .group = 32, .span = 32},
            32,
            20,
            decode_q4_1},
-    [6] = {{"Q5_0", {1.0F / 32, .reach = 15.0F / 16, HALF_FLOOR(16)}, .group = 32, .span = 32},
+    [6] = {{"Q5_0",
+            {1.0F / 32, .reach = 15.0F / 16, .floor = HALF_FLOOR(16)},
+            .group = 32,
+            .span = 32},
            32,
            22,
            decode_q5_0},
-    [7] = {{"Q5_1", {1.0F / 29, .reach = 1, HALF_FLOOR(32)}, .group = 32, .span = 32},
+    [7] = {{"Q5_1", {1.0F / 29, .reach = 1, .floor = HALF_FLOOR(32)}, .group = 32, .span = 32},
            32,
            24,
            decode_q5_1},
-    [8] = {{"Q8_0", {1.0F / 254, .reach = 1, HALF_FLOOR(127)}, .group = 32, .span = 32},
+    [8] = {{"Q8_0", {1.0F / 254, .reach = 1, .floor = HALF_FLOOR(127)}, .group = 32, .span = 32},
            32,
            34,
            decode_q8_0},
-    [12] = {{"Q4_K", {2.0F / 15, 0, 1, 3.0F / 126, HALF_FLOOR(16 * 63)}, .group = 32, .span = 256},
+    [12] = {{"Q4_K",
+             {2.0F / 15, 0, 1, 3.0F / 126, .floor = HALF_FLOOR(16 * 63)},
+             .group = 32,
+             .span = 256},
             256,
             144,
             decode_q4_k},
-    [13] = {{"Q5_K", {2.0F / 31, 0, 1, 3.0F / 126, HALF_FLOOR(32 * 63)}, .group = 32, .span = 256},
+    [13] = {{"Q5_K",
+             {2.0F / 31, 0, 1, 3.0F / 126, .floor = HALF_FLOOR(32 * 63)},
+             .group = 32,
+             .span = 256},
             256,
             176,
             decode_q5_k},
-    [14] = {{"Q6_K", {1.0F / 24, 0, 1, 1.0F / 128, HALF_FLOOR(32 * 128)}, .group = 16, .span = 256},
+    [14] = {{"Q6_K",
+             {1.0F / 24, 0, 1, 1.0F / 128, .floor = HALF_FLOOR(32 * 128)},
+             .group = 16,
+             .span = 256},
             256,
             210,
             decode_q6_k},

@@ -47,6 +47,7 @@ static lc_status read_bytes(const lc_source *source, int64_t offset, int64_t cou
 LC_INLINED void split_loop(const uint8_t *restrict bytes, int64_t count, uint8_t *restrict codes) {
 #pragma omp simd
     for (int64_t i = 0; i < count; i++) {
+        // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): callers read `count`
         codes[2 * i] = bytes[i] & 15;
         codes[2 * i + 1] = bytes[i] >> 4;
     }
@@ -74,7 +75,7 @@ static lc_status read_codes(const lc_packed *self, piece at, uint8_t *codes, lc_
     case LC_GPTQ_WORDS:
         LC_TRY(
             gather(&self->codes, at.column / 8 * rows + at.row, rows, at.count / 8, words, error));
-        split_nibbles(bytes, at.count / 2, codes);
+        split_nibbles(bytes, at.count / 8 * 4, codes);
         break;
     case LC_NIBBLES_DOWN:
         LC_TRY(read_bytes(&self->codes, at.row / 2 * columns + at.column, at.count, words, error));
@@ -103,7 +104,8 @@ static lc_status read_codes(const lc_packed *self, piece at, uint8_t *codes, lc_
 
 LC_INLINED void convert_loop(lc_code code, const uint8_t *restrict codes, int64_t count,
                              float *restrict values) {
-    if (code == LC_CODE_E2M1) {
+    if (code ==
+        LC_CODE_E2M1) { // NOLINT(bugprone-branch-clone): it does not look into OpenMP's loops
         CONVERT(lc_e2m1_to_float(codes[i]));
     } else if (code == LC_CODE_E4M3) {
         CONVERT(lc_e4m3_to_float(codes[i]));

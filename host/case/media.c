@@ -36,7 +36,7 @@ static void add_grid(lc_page_visuals *visuals, lc_grid patches) {
 }
 
 static void find_grids(const lc_record *record, lc_page_visuals *visuals) {
-    if (!visuals->model.preset.family->token_grid)
+    if (!visuals->model.preset.family || !visuals->model.preset.family->token_grid)
         return;
     /* Pictures that were read without the model's rules do not know their patches. */
     const lc_dump_pixels *pixels = &visuals->sides[LC_GOLDEN];

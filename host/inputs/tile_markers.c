@@ -46,7 +46,8 @@ static lc_status append_image(const writer *self, const lc_tiling *tiling, lc_er
 lc_status lc_mark_tiles(const lc_pixel_plan *plan, int64_t **marked, size_t *count,
                         lc_error *error) {
     const lc_preprocess_options *options = &plan->options;
-    writer self = {&plan->model.preset, NULL, marked, count};
+    writer self = {&plan->model.preset, NULL, marked, NULL};
+    self.count = count;
     const int64_t placeholder = self.preset->vision_ids[LC_VISION_IMAGE];
     size_t found = 0;
     for (size_t i = 0; i < options->token_count; i++)

@@ -49,8 +49,11 @@ static double roughness(const lc_clip *clip) {
 
 static lc_status read_head(lc_pixel_side *side, lc_error *error) {
     free(side->head.values);
-    return lc_read_clip(&side->pixels, 0, 0, lc_clip_frames(&side->pixels.visuals->layout),
-                        &side->head, error);
+    lc_clip head;
+    const lc_status status = lc_read_clip(
+        &side->pixels, 0, 0, lc_clip_frames(&side->pixels.visuals->layout), &head, error);
+    side->head = head;
+    return status;
 }
 
 static lc_status arrange(lc_pixel_side *side, lc_arrangement arrangement, lc_error *error) {

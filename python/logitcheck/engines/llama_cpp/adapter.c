@@ -128,7 +128,7 @@ int adapter_read_pictures(const char *const *paths, int count) {
     const char *marker = mtmd_default_marker();
     const size_t length = strlen(marker);
     char *text = calloc((size_t)count * length + 1, 1);
-    mtmd_bitmap **bitmaps = (mtmd_bitmap **)calloc((size_t)count, sizeof *bitmaps);
+    mtmd_bitmap **bitmaps = (mtmd_bitmap **)calloc((size_t)count, sizeof(mtmd_bitmap *));
     if (!text || !bitmaps)
         abort();
     bool is_read = true;
