@@ -112,8 +112,11 @@ lc_status cli_check(cli_invocation *call) {
     };
     const cli_usage usage = {
         .synopsis = "check MODEL --engine SPEC [flags]",
-        .description = "Runs an engine and the reference, a hub id or a folder, on prompts that "
-                       "expose faults,\nand names the causes.\n\n" CLI_ENGINES,
+        .description =
+            "Runs an engine and the reference, a hub id or a folder, on prompts that "
+            "expose faults,\nand names the causes.\n\n"
+            "Probes: short-text, long-text, token-by-token, padded-batch, flash-attention;\n"
+            "with pictures exact-image, wide-image, transparent, exif, two-images.\n\n" CLI_ENGINES,
         .tables = {flags}};
     LC_TRY(start(call, usage, "model", CLI_STRICT));
     if (!model == !call->arguments.operands.count)

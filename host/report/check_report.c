@@ -13,8 +13,9 @@ void lc_describe_check(lc_text *text, const lc_engine_check *result) {
 }
 
 void lc_describe_checked_weights(lc_text *text, const lc_engine_check *result) {
-    lc_text_printf(text, "%s: %zu tensors", result->weights.have_failed ? "wrong" : "right",
-                   result->weights.count);
+    lc_text_printf(
+        text, "%s %zu tensors",
+        result->weights.have_failed ? "wrong in some of" : "right:", result->weights.count);
     if (result->weights.quantised)
         lc_text_printf(text, ", %zu of them quantised", result->weights.quantised);
 }

@@ -36,6 +36,12 @@ def test_help_and_python_know_the_same_flags_and_engines():
     assert set(listed) == set(_table._ENGINES) - {"https"}
 
 
+def test_help_lists_the_probes():
+    from logitcheck._check._probes import IMAGE_PROBES, TEXT_PROBES
+
+    assert all(name in help_on("check") for name in (*TEXT_PROBES, *IMAGE_PROBES))
+
+
 def test_the_topics_list_what_there_is():
     assert "qwen3-vl" in help_on("models") and "GGUF" in help_on("formats")
     assert [line.split()[0] for line in help_on("causes").splitlines()] == [

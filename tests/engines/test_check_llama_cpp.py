@@ -80,6 +80,13 @@ def test_pictures_that_could_not_run_are_no_pass(tiny, ggufs, tmp_path):
     assert logitcheck.compare(*kept, max_kl_div=1e-4)
 
 
+def test_a_second_model_is_no_projector_and_the_precision_is_not_the_users(tiny, ggufs):
+    with pytest.raises(logitcheck.Error, match=r"rope\.gguf is in the wrong place"):
+        check(tiny, ggufs / "f32.gguf", ggufs / "rope.gguf", text_only=True)
+    with pytest.raises(logitcheck.Error, match="leave --precision out"):
+        check(tiny, ggufs / "f32.gguf", text_only=True, precision="float32")
+
+
 def test_record_gives_a_goldens_rows_pixels_positions_and_layers(tiny, ggufs, tmp_path):
     from logitcheck.golden import main
 

@@ -9,6 +9,8 @@ from pathlib import Path
 from command import BUILD, ROOT
 from engines import LLAMA_CPP, needs_llama_cpp
 
+import logitcheck
+
 GUIDES = ("first-port", "dumps", "quantised", "nightly")  # Each uses the files of those before it.
 
 
@@ -42,6 +44,14 @@ def test_the_guides():
             assert done.returncode == fails, (command, done.stdout, done.stderr)
             printed = {without_figures(line) for line in done.stdout.splitlines()}
             assert {without_figures(line) for line in shown} - {"..."} <= printed, command
+
+
+def test_the_port_in_the_guide_to_engines_passes(tiny):
+    (code,) = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/guides/engines.md").read_text(), re.S
+    )
+    Path("my_port.py").write_text(code)
+    assert logitcheck.check(tiny, "my_port.py", probes="short-text")
 
 
 def anchors_of(page):

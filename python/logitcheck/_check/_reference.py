@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import os
 import re
 import sys
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext, redirect_stderr, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -62,7 +63,11 @@ class Reference:
         if self._loaded is None or self._loaded[0] != weights:
             self._loaded, options = None, self.options
             trust = {"trust_remote_code": options.trust_remote_code}
-            model = load_model(options.model_id, "float32", None, options.device, weights, **trust)
+            # Its note on weights that the files lack says what the report does better.
+            with redirect_stderr(io.StringIO()) if weights else nullcontext():
+                model = load_model(
+                    options.model_id, "float32", None, options.device, weights, **trust
+                )
             self._loaded = (weights, model)
         return self._loaded[1]
 

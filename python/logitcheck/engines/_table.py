@@ -47,4 +47,6 @@ def find_engine(spec: str) -> tuple[type[Engine], str]:
         return engine, spec if name.startswith("http") else argument
     if match := _OWN_PORT.fullmatch(spec):
         return _read_port(match[1]), match[2] or ""
+    if meant := {".gguf": "llama.cpp", ".onnx": "onnx"}.get(os.path.splitext(spec)[1], ""):
+        raise Error(f"'{spec}' names no engine; did you mean {meant}:{spec}?")
     raise Error(f"unknown engine '{name}'; there are {', '.join(_ENGINES)} and FILE.py")

@@ -57,12 +57,24 @@ class LlamaCpp(Engine):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         model, *self._projectors = self.weights(settings.argument)
+        if settings.precision:
+            raise Error("llama.cpp's precision follows from its files; leave --precision out")
         installation = Installation(settings.llama_cpp)
-        self.version, self.takes_images = installation.version, bool(self._projectors)
+        self.version = installation.version
         self._library = library = ctypes.CDLL(str(installation.adapter()))
-        for name in ("open_projector", "uses_mrope", "has_bfloat16", "start", "run_tokens"):
+        for name in (
+            "open_projector",
+            "uses_mrope",
+            "has_bfloat16",
+            "is_projector",
+            "start",
+            "run_tokens",
+        ):
             getattr(library, f"adapter_{name}").restype = ctypes.c_bool
         library.adapter_encode.restype = POINTER(c_float)
+        for path in (model, *self._projectors):
+            if library.adapter_is_projector(os.fsencode(path)) == (path is model):
+                raise Error(f"{path} is in the wrong place: give one model, and then its projector")
         self._graph: Graph
         self._observer = OBSERVER(lambda *node: self._graph.observe(*node))
         self._vocabulary = library.adapter_open(
@@ -75,7 +87,7 @@ class LlamaCpp(Engine):
         self._has_projector = False
         # Its products round their other operand to the weights' type.
         if any(library.adapter_has_bfloat16(os.fsencode(x)) for x in (model, *self._projectors)):
-            self.precision = settings.precision or "bfloat16"
+            self.precision = "bfloat16"
         self._axes = 3 if library.adapter_uses_mrope() else 1
 
     @staticmethod
@@ -127,6 +139,8 @@ class LlamaCpp(Engine):
 
     def _own_chunks(self, prompt: Prompt, placeholder: int) -> list[tuple[int | None, _Ids]]:
         """Its tokens for the pictures. A piece of a picture comes with its index."""
+        if not self._projectors:
+            raise Unsupported("no projector was given")
         if not self._has_projector:
             limits = _token_limits(prompt.processor_settings)
             path = os.fsencode(self._projectors[0])

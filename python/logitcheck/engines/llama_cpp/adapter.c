@@ -74,6 +74,14 @@ bool adapter_has_bfloat16(const char *path) {
     return found;
 }
 
+bool adapter_is_projector(const char *path) {
+    struct gguf_context *file =
+        gguf_init_from_file(path, (struct gguf_init_params){.no_alloc = true});
+    const bool found = file && gguf_find_key(file, "clip.has_vision_encoder") >= 0;
+    gguf_free(file);
+    return found;
+}
+
 bool adapter_uses_mrope(void) {
     const enum llama_rope_type type = llama_model_rope_type(engine.model);
     return type == LLAMA_ROPE_TYPE_MROPE || type == LLAMA_ROPE_TYPE_IMROPE;
