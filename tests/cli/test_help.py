@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 
 import numpy as np
 import pytest
@@ -60,7 +61,7 @@ def test_the_topics_list_what_there_is():
     ],
 )
 def test_a_mistyped_word_gets_a_suggestion(words, hint):
-    assert hint in refusal(*words.split())
+    assert hint in refusal(*words.split(), env=os.environ | {"LOGITCHECK_PYTHON": sys.executable})
 
 
 def test_many_failing_tensors_do_not_flood_the_terminal():

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 from engines import GGUF, TINY, llama
 
@@ -19,5 +21,6 @@ def ggufs(tiny, tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def own_cache(tmp_path_factory, monkeypatch):
+def own_cache_and_python(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("LOGITCHECK_PYTHON", sys.executable)
     monkeypatch.setenv("LOGITCHECK_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
