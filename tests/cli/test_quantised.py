@@ -9,8 +9,8 @@ import torch
 from command import refusal, report
 from engines import GGUF, llama, needs_llama_cpp, save_llama
 from quantisers import MODELOPT, PRESETS, damaged, quantise
-
-import logitcheck
+from safetensors import torch as torch_files
+from safetensors.numpy import load_file, save_file
 
 LAYER = "model.layers.1.mlp.down_proj."
 WEIGHT = f"{LAYER}weight"
@@ -45,7 +45,7 @@ def test_a_right_checkpoint_passes_and_decodes_as_its_maker_does(made, scheme):
     folder, values = made[1](scheme)
     assert failures(made[0], folder) == {}
     report("convert", folder, "floats.safetensors", "--dequantise")
-    decoded = logitcheck.load("floats.safetensors")
+    decoded = load_file("floats.safetensors")
     for name, wanted in values.items():
         np.testing.assert_allclose(decoded[name], wanted.float().numpy(), 3e-7, err_msg=name)
     listed = report("inspect", folder)
@@ -148,9 +148,9 @@ def test_moved_scales_may_sit_in_a_norm_of_one_plus_w_and_in_a_router(is_absorbe
     }
     Path("port").mkdir()
     Path("port/recipe.yaml").write_text("SmoothQuantModifier: {}")
-    logitcheck.save("port/model.safetensors", port)
+    save_file(port, "port/model.safetensors")
     original = {"up.weight": weight, "norm.weight": norm - 1, "router.weight": router}
-    logitcheck.save("original.safetensors", original)
+    save_file(original, "original.safetensors")
     wrong = set(failures("original.safetensors", "port"))
     assert wrong == (set() if is_absorbed else {"norm.weight", "router.weight"})
 
@@ -172,14 +172,16 @@ def test_gptq_and_awq_words(method):
     wanted = ((codes - zeros) * scales).reshape(64, 256)
     codes, zeros, order = codes.reshape(64, 256), zeros[..., 0].T, (0, 2, 4, 6, 1, 3, 5, 7)
     stored = (
-        {"qweight": words(codes).T.copy(), "qzeros": words(zeros - 1)}
+        {"qweight": words(codes).T, "qzeros": words(zeros - 1)}
         if method == "gptq"
         else {"qweight": words(codes.T, order), "qzeros": words(zeros, order)}
     )
-    logitcheck.save("port.safetensors", {"a": stored | {"scales": scales[..., 0].T.copy()}})
-    logitcheck.save("original.safetensors", {"a.weight": weight})
-    decoded = logitcheck.load_weights("port.safetensors", "original.safetensors")
-    np.testing.assert_array_equal(decoded["a.weight"], wanted)
+    stored["scales"] = scales[..., 0].T
+    # safetensors writes an array's memory as it lies, and a copy lies in rows.
+    save_file({f"a.{name}": part.copy() for name, part in stored.items()}, "port.safetensors")
+    save_file({"a.weight": weight}, "original.safetensors")
+    report("convert", "port.safetensors", "floats.safetensors", "--dequantise")
+    np.testing.assert_array_equal(load_file("floats.safetensors")["a.weight"], wanted)
     assert report("tensors", "original.safetensors", "port.safetensors", "--strict")["passed"]
     # What each method does on top of rounding passes with a warning, and another matrix does not.
     random = np.random.default_rng(1)
@@ -188,10 +190,10 @@ def test_gptq_and_awq_words(method):
         if method == "gptq"
         else weight * random.uniform(0.5, 2, 256)
     )
-    logitcheck.save("original.safetensors", {"a.weight": moved.astype(np.float32)})
+    save_file({"a.weight": moved.astype(np.float32)}, "original.safetensors")
     found = report("tensors", "original.safetensors", "port.safetensors")
     assert found["passed"] and method.upper() in found["warnings"][0]
-    logitcheck.save("original.safetensors", {"a.weight": weight[::-1].copy()})
+    save_file({"a.weight": weight[::-1].copy()}, "original.safetensors")
     assert not report("tensors", "original.safetensors", "port.safetensors")["passed"]
 
 
@@ -202,8 +204,8 @@ def test_gpt_oss_experts():
     blocks = torch.randint(0, 256, (3, 40, 2, 16), generator=random).byte()
     scales = torch.randint(120, 130, (3, 40, 2), generator=random).byte()
     wanted = convert_moe_packed_tensors(blocks, scales, dtype=torch.float32)
-    logitcheck.save("port.safetensors", {"up_proj_blocks": blocks, "up_proj_scales": scales})
-    logitcheck.save("original.safetensors", {"up_proj": wanted.contiguous()})
+    torch_files.save_file({"up_proj_blocks": blocks, "up_proj_scales": scales}, "port.safetensors")
+    torch_files.save_file({"up_proj": wanted.contiguous()}, "original.safetensors")
     assert report("tensors", "original.safetensors", "port.safetensors", "--atol", "0")["passed"]
 
 
@@ -215,7 +217,7 @@ def test_llama_cpps_blocks(made, kind):
     llama("quantize", GGUF["write_model"](made[0], Path("f32.gguf")), "port.gguf", kind)
     assert failures(made[0], "port.gguf") == {}
     report("convert", "port.gguf", "floats.safetensors", "--dequantise")
-    decoded, reader = logitcheck.load("floats.safetensors"), gguf.GGUFReader("port.gguf", "r+")
+    decoded, reader = load_file("floats.safetensors"), gguf.GGUFReader("port.gguf", "r+")
     for tensor in reader.tensors:
         wanted = gguf.dequantize(tensor.data, tensor.tensor_type)
         np.testing.assert_array_equal(decoded[tensor.name], wanted)

@@ -105,3 +105,11 @@ def test_a_bad_line_is_named(line, capsys):
     Path("prompts.jsonl").write_text(f'"fine"\n{line}\n')
     assert main(["--model-id", "m", "-o", "g.safetensors", "--prompts-file", "prompts.jsonl"]) == 2
     assert "prompts.jsonl: line 2" in capsys.readouterr().err
+
+
+def test_load_weights_gives_the_makers_values_under_the_originals_names():
+    values = quantise(save_llama(Path("model"), width=128), "W4A16", Path("port"))
+    decoded = logitcheck.load_weights("port", "model")
+    assert values
+    for name, wanted in values.items():
+        np.testing.assert_allclose(decoded[name], wanted.float().numpy(), 3e-7, err_msg=name)

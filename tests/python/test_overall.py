@@ -55,5 +55,4 @@ def test_the_interval_covers_the_true_mean(prompts, spread):
         result = logitcheck.compare(0 * port, port, max_kl_div=1e-9, top_k=0, threads=1)
         low, high = result.report["overall"]["kl"]["interval"]
         covered += low <= truth <= high
-    print(covered / trials)
     assert 0.93 <= covered / trials <= 0.97
