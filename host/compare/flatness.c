@@ -9,8 +9,8 @@
 /* It sums anew, since the scan's float32 sum is too coarse for the tiny KL of a flat row. */
 static lc_flatness flatness_of(const float *logits, int64_t columns) {
     double top = -INFINITY, allowed = 0, sum = 0, weighted = 0;
-    for (int64_t i = 0; i < columns; i++)
-        top = fmax(top, logits[i]);
+    for (int64_t i = 0; i < columns; i++) /* GCC 12 for ARM crashes on fmax() here. */
+        top = logits[i] > top ? logits[i] : top;
     for (int64_t i = 0; i < columns; i++) {
         if (!(logits[i] > LC_SUPPRESSED))
             continue;
