@@ -40,7 +40,7 @@ typedef struct fit {
     const lc_row_errors *input, *output;
     int count;
     int64_t rows[MAX_ROWS];
-    double growth[MAX_ROWS], mean_square[MAX_ROWS]; /* port / golden - 1, and m */
+    double growth[MAX_ROWS], mean_square[MAX_ROWS]; /* port / expected - 1, and m */
     moments *channels;
 } fit;
 
@@ -80,18 +80,36 @@ static void choose_rows(fit *self) {
     }
 }
 
+/* What a right norm makes of the port's input, as a factor on the golden's output; for free().
+ * A tiny error in one of a trained model's huge channels scales the whole row. */
+static float *expected_factors(const fit *self, int64_t row) {
+    float *golden = lc_fetch_row(self->activation, self->input, LC_GOLDEN, row),
+          *factors = lc_fetch_row(self->activation, self->input, LC_PORT, row);
+    double squares = 0;
+    for (int64_t i = 0; factors && i < self->input->columns; i++)
+        squares += (double)factors[i] * factors[i];
+    const double scale = sqrt(self->input->rows[row].golden_squares / squares);
+    for (int64_t i = 0; factors && i < self->input->columns; i++)
+        factors[i] = golden && golden[i] != 0 ? (float)(scale * factors[i] / golden[i]) : 0;
+    free(golden);
+    return factors;
+}
+
 static void measure_growth(fit *self, int index) {
     const int64_t row = self->rows[index], columns = self->output->columns;
     float *golden = lc_fetch_row(self->activation, self->output, LC_GOLDEN, row),
-          *port = lc_fetch_row(self->activation, self->output, LC_PORT, row);
+          *port = lc_fetch_row(self->activation, self->output, LC_PORT, row),
+          *factors = expected_factors(self, row);
     const double smallest = 0.05 * sqrt(self->output->rows[row].golden_squares / (double)columns);
     moments ratios = {0};
-    for (int64_t i = 0; golden && port && i < columns; i++) {
-        if (fabsf(golden[i]) > smallest) {
-            add_value(&ratios, (double)port[i] / golden[i] - 1);
-            add_value(&self->channels[i], (double)port[i] / golden[i] - 1);
+    for (int64_t i = 0; golden && port && factors && i < columns; i++) {
+        if (fabsf(golden[i]) > smallest && factors[i] > 0.5) {
+            const double growth = (double)port[i] / golden[i] / factors[i] - 1;
+            add_value(&ratios, growth);
+            add_value(&self->channels[i], growth);
         }
     }
+    free(factors);
     free(golden);
     free(port);
     self->growth[index] = mean_of(ratios);

@@ -152,6 +152,24 @@ def test_faults_between_and_inside_modules(dtype):
         assert got["causes"][0]["value"] == pytest.approx(eps - 1e-6, rel=0.2)
 
 
+@pytest.mark.parametrize(("eps", "causes"), [(1e-6, []), (1e-3, ["norm-eps"])])
+def test_noise_in_one_huge_channel_is_no_other_epsilon(eps, causes):
+    random = np.random.default_rng(0)
+    residual = random.normal(size=(128, WIDTH))
+    residual[:, 0] = 20
+    noisy = residual * (1 + random.normal(0, 1e-5, residual.shape))
+    noisy[:, 0] *= 1.0001
+    logits = random.normal(size=(128, VOCAB))
+    for path, x, own in zip(SIDES, (residual, noisy), (1e-6, eps), strict=True):
+        normed = x / np.sqrt((x * x).mean(1, keepdims=True) + own)
+        arrays = {"layer0": x, "norm1": normed, "logits": logits}
+        save_file(
+            {k: v.astype(np.float32) for k, v in arrays.items()}, path, {"order": "layer0,norm1"}
+        )
+    got = report("diagnose", *SIDES, "--precision", "float16")
+    assert [cause["id"] for cause in got["causes"]] == causes and got["passed"] == (not causes)
+
+
 def test_float16_overflow():
     def huge(x):
         return x * 1e7
