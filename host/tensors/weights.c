@@ -1,12 +1,30 @@
 /* A port's weights, for running the reference on them. */
+#include "golden/quant/encoding.h"
+#include "golden/reader.h"
 #include "host/arrays.h"
 #include "host/tensors/checkpoints.h"
 
 #include <stdlib.h>
 
+static lc_status list_k_quants(const lc_record *record, lc_arrays *arrays, lc_error *error) {
+    lc_text names = {0};
+    for (size_t i = 0; i < record->tensor_count; i++) {
+        const lc_encoding *encoding = lc_encoding_of(&record->tensors[i].source);
+        if (encoding && encoding->name && strstr(encoding->name, "_K"))
+            lc_text_printf(&names, "%s%s", names.length ? "," : "", record->tensors[i].name);
+    }
+    char *list;
+    LC_TRY(lc_text_finish(&names, &list, error));
+    const lc_status status =
+        *list ? lc_record_add_metadata(&arrays->record, "k_quants", list, error) : LC_OK;
+    free(list);
+    return status;
+}
+
 static lc_status load(lc_context *context, lc_keyed_set *port, lc_keyed_set *original,
                       lc_arrays *arrays, lc_error *error) {
     LC_TRY(lc_decode_sides(original, port, &arrays->warnings, error));
+    LC_TRY(list_k_quants(port->dump->records, arrays, error));
     lc_name_index wanted;
     LC_TRY(lc_index_names(original->dump->records, &wanted, error));
     const lc_record *record = port->dump->records;

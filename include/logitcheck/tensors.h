@@ -57,8 +57,8 @@ LC_API lc_status lc_compare_tensors(lc_context *context, const lc_tensor_set *re
                                     lc_tensor_comparison **result, lc_error *error);
 
 /* Reads a checkpoint or a GGUF into memory as `original` names its tensors, with quantised weights
- * as float32. Those that `original` does not have are left out. Free *result with lc_arrays_free().
- */
+ * as float32. Those that `original` does not have are left out. The metadata "k_quants" lists
+ * those in llama.cpp's K types, with commas between. Free *result with lc_arrays_free(). */
 LC_API lc_status lc_load_weights(lc_context *context, const char *path, const char *original,
                                  lc_arrays **result, lc_error *error);
 

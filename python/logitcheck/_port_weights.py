@@ -36,8 +36,11 @@ def warn_of_faults(original: str, paths: Sequence[str]) -> None:
             )
 
 
-def merged_weights(original: str, paths: Sequence[str]) -> dict[str, torch.Tensor]:
-    weights, replaced = dict(load(original)), set[str]()
+def merged_weights(
+    original: str, paths: Sequence[str]
+) -> tuple[dict[str, torch.Tensor], list[str]]:
+    """Also gives the names of those that were in llama.cpp's K types."""
+    weights, replaced, k_quants = dict(load(original)), set[str](), list[str]()
     for path in paths:
         found = load_weights(path, original)
         if not found:
@@ -47,6 +50,7 @@ def merged_weights(original: str, paths: Sequence[str]) -> dict[str, torch.Tenso
                 raise Error(f"{path}: {name} is {array.shape}, not {weights[name].shape}")
         weights |= found
         replaced |= found.keys()
+        k_quants += found.keys() & found.metadata.get("k_quants", "").split(",")
     if kept := sorted(weights.keys() - replaced):
         _say("note", f"{len(kept)} weights stay the model's own, such as {kept[0]}")
-    return {name: _as_tensor(array) for name, array in weights.items()}
+    return {name: _as_tensor(array) for name, array in weights.items()}, k_quants

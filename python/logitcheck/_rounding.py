@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest.mock import patch
@@ -15,6 +15,8 @@ from ._torch_modules import output_head
 
 _E2M1 = (0, 0.5, 1, 1.5, 2, 3, 4, 6)
 _LARGEST_E4M3 = 448
+_K_BLOCK = 256
+_K_MARK = "logitcheck_has_k_quants"
 
 
 def _in_blocks(values: Tensor, length: int, rounded: Callable[[Tensor], Tensor]) -> Tensor:
@@ -69,10 +71,27 @@ def _products(model: Any, kind: str) -> list[torch.nn.Module]:
     ]
 
 
+def mark_k_quants(model: Any, weights: Iterable[Tensor]) -> None:
+    """For a product with such weights, llama.cpp rounds the input in longer, noisier blocks.
+
+    They are known by their sizes, since the loader renames, transposes and stacks weights.
+    """
+    sizes = {frozenset(weight.shape[-2:]) for weight in weights}
+    for module in _products(model, "int8"):
+        if any(frozenset(own.shape[-2:]) in sizes for own in module.parameters()):
+            setattr(module, _K_MARK, True)
+
+
+def _rounded_input(module: torch.nn.Module, values: Tensor, kind: str) -> Tensor:
+    if kind == "int8" and hasattr(module, _K_MARK) and values.shape[-1] % _K_BLOCK == 0:
+        return _in_blocks(values.float(), _K_BLOCK, _int8_blocks).to(values.dtype)
+    return rounded(values, kind)
+
+
 @contextmanager
 def rounding(model: Any, activations: str | None, cache: str | None) -> Iterator[None]:
-    def round_input(_module: torch.nn.Module, args: tuple[Any, ...]) -> tuple[Any, ...]:
-        return (rounded(args[0], str(activations)), *args[1:]) if args else args
+    def round_input(module: torch.nn.Module, args: tuple[Any, ...]) -> tuple[Any, ...]:
+        return (_rounded_input(module, args[0], str(activations)), *args[1:]) if args else args
 
     def update(self: Cache, keys: Tensor, values: Tensor, *args: Any, **kwargs: Any) -> Any:
         return store(self, rounded(keys, str(cache)), rounded(values, str(cache)), *args, **kwargs)

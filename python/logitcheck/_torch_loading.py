@@ -10,6 +10,7 @@ import transformers
 
 from ._errors import Error
 from ._port_weights import merged_weights
+from ._rounding import mark_k_quants
 
 
 def _prepare_device(name: str) -> torch.device:
@@ -69,8 +70,9 @@ def load_model(
     if weights:
         # The loader alone knows how a checkpoint's names and shapes map to the model's.
         concrete = type(model_without_weights(source, **origin))
-        state = merged_weights(source, weights)
+        state, k_quants = merged_weights(source, weights)
         model, loading = concrete.from_pretrained(None, config=config, state_dict=state, **settings)
+        mark_k_quants(model, [state[name] for name in k_quants])
     else:
         model, loading = _model_class(config).from_pretrained(source, **settings, **origin)
     if missing := sorted(loading["missing_keys"]):
