@@ -115,7 +115,7 @@ lc_status cli_check(cli_invocation *call) {
         .description =
             "Runs an engine and the reference, a hub id or a folder, on prompts that "
             "expose faults,\nand names the causes.\n\n"
-            "Probes: short-text, long-text, token-by-token, padded-batch, flash-attention;\n"
+            "Probes: short-text, long-text, chat, token-by-token, padded-batch, flash-attention;\n"
             "with pictures exact-image, wide-image, transparent, exif, two-images.\n\n" CLI_ENGINES,
         .tables = {flags}};
     LC_TRY(start(call, usage, "model", CLI_STRICT));

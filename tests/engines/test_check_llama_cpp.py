@@ -5,7 +5,7 @@ import json
 import gguf
 import pytest
 from command import ROOT, fields_of, run
-from engines import LLAMA_CPP, TINY, llama_server, needs_llama_cpp
+from engines import GGUF, LLAMA_CPP, TINY, llama, llama_server, needs_llama_cpp, save_llama
 
 import logitcheck
 
@@ -22,7 +22,7 @@ def probes_of(result):
 
 
 def test_one_run_names_both_faults_of_its_pictures_and_passes_its_text(tiny, ggufs):
-    text = ["short-text", "long-text", "token-by-token", "padded-batch", "flash-attention"]
+    text = ["short-text", "long-text", "chat", "token-by-token", "padded-batch", "flash-attention"]
     chosen = [*text, "wide-image", "transparent"]
     result = check(tiny, ggufs / "f32.gguf", ggufs / "mmproj.gguf", probes=chosen)
     probes = probes_of(result)
@@ -49,6 +49,23 @@ def test_quantisation_is_reported_and_fails_only_a_given_limit(tiny, ggufs):
     assert probes["token-by-token"]["floor"] == "int8"
     limited = check(tiny, ggufs / "f32-Q4_0.gguf", probes="short-text", max_quantisation_kl=0.01)
     assert not limited and probes_of(limited)["short-text"]["stage"] == "quantisation"
+
+
+def test_k_types_round_their_inputs_in_longer_blocks(tmp_path):
+    model = save_llama(tmp_path / "model", width=256)
+    for layer in model.model.layers:  # As in a trained model, a few channels set a block's scale.
+        layer.post_attention_layernorm.weight.data[::256] = 24
+        for product in (layer.mlp.gate_proj, layer.mlp.up_proj):
+            product.weight.data[:, ::256] = 0
+    model.save_pretrained(tmp_path / "model")
+    llama(
+        "quantize",
+        GGUF["write_model"](tmp_path / "model", tmp_path / "f32.gguf"),
+        "k.gguf",
+        "Q4_K_M",
+    )
+    result = check(tmp_path / "model", "k.gguf", probes="token-by-token")
+    assert result.passed, result
 
 
 def test_quantisation_does_not_hide_a_rotary_base(tiny, ggufs):

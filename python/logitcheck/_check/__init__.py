@@ -17,6 +17,9 @@ from ._judge import EngineCheck, Judge
 
 __all__ = ["EngineCheck", "check"]
 
+# This holds with --weights too, since nothing proves that the engine has loaded those files.
+_UNSEEN_WEIGHTS = "the weights inside it that no probe reaches, such as most tokens' embeddings"
+
 
 def _local(location: str) -> str:
     if not os.path.exists(path := remote.fetch(location)):
@@ -94,8 +97,8 @@ def check(
         stack.enter_context(_as_our_errors(model))
         reference = Reference(folder, device, None if cache else work, settings)
         course = Course(judge, reference, work, differing, os.fspath(keep) if keep else None)
-        if not checkpoints and not loads_by_itself:
-            judge.remark(_native.UNTESTED, "its weights as files; --weights names them")
+        if not loads_by_itself:
+            judge.remark(_native.UNTESTED, _UNSEEN_WEIGHTS)
         course.plan(pictures, text_only, as_paths(probes))
         course.record(session, model=folder, **settings)
         session.close()  # Its memory is the reference's from here on.

@@ -35,7 +35,14 @@ _QUESTION, _ANSWER = (
 _SHORT, _PREFILL, _DECODED, _DECODED_AFTER_PICTURE = 48, 16, 24, 8
 _LONG, _PAST_WINDOW = 600, 80
 LONGEST_WINDOW = 4096  # The logits of a longer prompt would take gigabytes.
-TEXT_PROBES = ("short-text", "long-text", "token-by-token", "padded-batch", "flash-attention")
+TEXT_PROBES = (
+    "short-text",
+    "long-text",
+    "chat",
+    "token-by-token",
+    "padded-batch",
+    "flash-attention",
+)
 IMAGE_PROBES = ("exact-image", "wide-image", "transparent", "exif", "two-images")
 
 
@@ -87,6 +94,21 @@ class Maker:
     def _text(self, text: str, count: int) -> Inputs:
         return Inputs({"input_ids": torch.tensor([self._tokens(text, count)])}, {"prompt": ""})
 
+    def _chat(self) -> Inputs:
+        """Prose has no special tokens, and an export or an engine may treat those apart."""
+        tokenizer = self._encoder.tokenizer
+        tokens = self._tokens(_QUESTION, 2)
+        if tokenizer.chat_template:
+            turns = [("user", _QUESTION), ("assistant", _ANSWER), ("user", "How is bread made?")]
+            messages = [{"role": role, "content": text} for role, text in turns]
+            text = tokenizer.apply_chat_template(
+                messages, tokenize=False, add_generation_prompt=True
+            )
+            tokens = tokenizer.encode(text, add_special_tokens=False)
+        tokens += self._tokens(_PROSE, _SHORT, is_start=False)
+        tokens += [] if tokenizer.eos_token_id is None else [tokenizer.eos_token_id]
+        return Inputs({"input_ids": torch.tensor([tokens])}, {"prompt": ""})
+
     def text_probes(self) -> Iterator[Probe]:
         window = attention_window(self._model) or 0
         config = self._model.config.get_text_config()
@@ -97,6 +119,7 @@ class Maker:
         cases = [
             [self._text(_PROSE, _SHORT)],
             [self._text(LONG_TEXT, longest)],
+            [self._chat()],
             [_with_decoded(self._text(_PROSE, _PREFILL), decoded)],
             [self._text(LONG_TEXT, _PREFILL), self._text(_PROSE, _PREFILL + _DECODED)],
             [Inputs(flash.tensors, flash.metadata | {"attention": "flash"})],

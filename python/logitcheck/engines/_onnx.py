@@ -103,6 +103,10 @@ class Onnx(Engine):
             if value.name not in given:
                 raise Unsupported(f"it needs {value.name}, which this prompt does not have")
             array = given[value.name]
+            if value.name == "position_ids" and len(sizes) == array.ndim - 1:
+                if (array != array[0]).any():
+                    raise Unsupported("its position_ids have one axis, and pictures need three")
+                array = array[0]
             if len(sizes) == array.ndim + 1:  # M-RoPE's three axes
                 array = np.stack([array] * (sizes[0] or 3))
             if any(size not in (None, own) for size, own in zip(sizes, array.shape, strict=False)):
