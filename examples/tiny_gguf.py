@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import gguf
+import transformers
 from safetensors.torch import load_file
 
 _VISION_NAMES = {
@@ -33,7 +34,8 @@ _VISION_NAMES = {
 
 def _read(folder: Path) -> tuple[Any, dict[str, Any]]:
     weights = load_file(folder / "model.safetensors")
-    config = json.loads((folder / "config.json").read_text())
+    # This fills in what an older config.json leaves out.
+    config = transformers.AutoConfig.from_pretrained(folder).to_dict()
     return config, {name: tensor.float().numpy() for name, tensor in weights.items()}
 
 
