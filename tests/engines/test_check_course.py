@@ -55,7 +55,7 @@ def test_a_run_that_tested_nothing_is_no_pass(tiny):
     Path("port.py").write_text(BROKEN.format(ending="raise Unsupported"))
     result = logitcheck.check(tiny, "port.py", text_only=True)
     assert not result.passed and result.obstacle == "no probe was run"
-    assert "short-text, long-text: it gave no reason" in result.report["untested"]
+    assert "short-text, long-text, chat: it gave no reason" in result.report["untested"]
 
 
 @pytest.mark.parametrize(("way", "passes"), [("bytes", True), ("bytes-unscaled", False)])
