@@ -85,10 +85,8 @@ static void choose_rows(fit *self) {
 static float *expected_factors(const fit *self, int64_t row) {
     float *golden = lc_fetch_row(self->activation, self->input, LC_GOLDEN, row),
           *factors = lc_fetch_row(self->activation, self->input, LC_PORT, row);
-    double squares = 0;
-    for (int64_t i = 0; factors && i < self->input->columns; i++)
-        squares += (double)factors[i] * factors[i];
-    const double scale = sqrt(self->input->rows[row].golden_squares / squares);
+    const lc_row_error *sums = &self->input->rows[row];
+    const double scale = sqrt(sums->golden_squares / sums->port_squares);
     for (int64_t i = 0; factors && i < self->input->columns; i++)
         factors[i] = golden && golden[i] != 0 ? (float)(scale * factors[i] / golden[i]) : 0;
     free(golden);
@@ -103,6 +101,7 @@ static void measure_growth(fit *self, int index) {
     const double smallest = 0.05 * sqrt(self->output->rows[row].golden_squares / (double)columns);
     moments ratios = {0};
     for (int64_t i = 0; golden && port && factors && i < columns; i++) {
+        /* A factor far under 1 comes from an input near 0, whose ratio is all noise. */
         if (fabsf(golden[i]) > smallest && factors[i] > 0.5) {
             const double growth = (double)port[i] / golden[i] / factors[i] - 1;
             add_value(&ratios, growth);
