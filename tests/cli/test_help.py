@@ -1,20 +1,11 @@
 """The command as a new user meets it."""
 
-import os
 import re
 
 import numpy as np
 import pytest
-from command import refusal, run
+from command import WITHOUT_PYTHON, help_on, refusal, run
 from safetensors.numpy import save_file
-
-WITHOUT_PYTHON = {"env": os.environ | {"LOGITCHECK_PYTHON": "/absent"}}
-
-
-def help_on(*words):
-    done = run("help", *words, **WITHOUT_PYTHON)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 def test_every_command_has_help_without_python():

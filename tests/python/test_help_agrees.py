@@ -5,16 +5,12 @@ import sys
 
 import numpy as np
 import pytest
-from command import refusal, run
+from command import help_on, refusal
 
 import logitcheck
 from logitcheck._check._probes import IMAGE_PROBES, TEXT_PROBES
 from logitcheck.engines import _table
 from logitcheck.golden import _options
-
-
-def help_on(topic):
-    return run("help", topic).stdout
 
 
 def test_help_and_python_know_the_same_flags_and_engines():

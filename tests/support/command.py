@@ -9,6 +9,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("LOGITCHECK_BUILD", ROOT / "build")).resolve()
 COMMAND = BUILD / "logitcheck"
 EMULATED = BUILD / "logitcheck-emulated"
+WITHOUT_PYTHON = {"env": os.environ | {"LOGITCHECK_PYTHON": "/absent"}}
 
 
 def run(*arguments, program=COMMAND, **options):
@@ -49,6 +50,12 @@ def refusal(*arguments, **options):
     done = run(*arguments, **options)
     assert (done.returncode, done.stdout) == (2, ""), done.stderr
     return done.stderr
+
+
+def help_on(*words):
+    done = run("help", *words, **WITHOUT_PYTHON)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 def fields_of(value, path=""):
